@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Without uv on the PATH, a private copy installs the locked dependencies.
+UV := $(or $(shell command -v uv),.cache/uv/bin/uv)
+OLDER_SDKS := 2.0.1 2.2.0
+
+.PHONY: run demo test lint
+.DEFAULT_GOAL := run
+
+run: .venv/.ready
+	exec $(BIN)/peerwall serve
+
+demo: .venv/.ready
+	exec $(BIN)/peerwall demo
+
+test: .venv/.ready $(OLDER_SDKS:%=.cache/sdk/%)
+	for sdk in $(OLDER_SDKS); do \
+	  PYTHONPATH=$(CURDIR)/.cache/sdk/$$sdk $(BIN)/pytest -q -n 2 tests/guard || exit; \
+	done
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+lint: .venv/.ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/.ready: pyproject.toml uv.lock | $(UV)
+	$(UV) sync --quiet --frozen --python $(PYTHON)
+	touch $@
+
+.cache/sdk/%: | .venv/.ready
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --target $@ honcho-ai==$*
+
+.cache/uv/bin/uv:
+	$(PYTHON) -m venv .cache/uv
+	.cache/uv/bin/pip install --quiet uv

@@ -1,0 +1,1 @@
+"""The operator's console. Importing this package must not import Django."""

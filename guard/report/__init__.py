@@ -1,0 +1,1 @@
+"""What the guard tells the console, and how it gets there."""

@@ -1,0 +1,143 @@
+"""The wire contract between guard and console.
+
+Reports hold ids, levels and codes; never message text, query strings or keys. Readers ignore fields
+that they do not know, and codes are open strings, so a newer guard can report to an older console.
+"""
+
+from enum import StrEnum
+from typing import Annotated, Any, Literal
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints
+
+from guard.levels import Level, Trigger
+
+EVENTS_PATH = "/api/v1/events"
+HEARTBEAT_PATH = "/api/v1/heartbeat"
+HEARTBEAT_SECONDS = 30
+VERIFY_SECONDS = 24 * 60 * 60
+MAX_BATCH_EVENTS = 500
+MAX_BATCH_BYTES = 1024 * 1024
+MAX_AGENT_NAME = 128
+MAX_SENTENCE = 500
+
+Uid = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$")]
+Code = Annotated[str, StringConstraints(pattern=r"^[a-z0-9_.]{1,64}$")]
+HonchoId = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]+$", max_length=512)]
+AgentName = Annotated[str, StringConstraints(min_length=1, max_length=MAX_AGENT_NAME)]
+Fingerprint = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{16}$")]
+Sentence = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$", max_length=MAX_SENTENCE)]
+Count = Annotated[int, Field(ge=0, lt=2**53)]
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Status(StrEnum):
+    PASS = "pass"  # noqa: S105
+    NOTE = "note"  # worth knowing, and no risk
+    WARN = "warn"  # a risk that the guard cannot close by itself
+    FAIL = "fail"
+
+
+class Check(Model):
+    """One probe or check. The names of the delete probes start with `probe.`."""
+
+    name: Code
+    rule: Annotated[int, Field(ge=1, le=5)]
+    status: Status
+    detail: Sentence = ""
+    fix: Sentence = ""
+
+
+Checks = Annotated[list[Check], Field(max_length=200)]
+Versions = Annotated[dict[Code, Sentence], Field(max_length=20)]
+
+
+class Envelope(Model):
+    """What every event has. `seq` counts up from 1 in each source, so a jump shows a loss."""
+
+    v: Literal[1] = 1
+    id: Uid
+    source: Uid
+    seq: Annotated[Count, Field(ge=1)]
+    at: AwareDatetime
+
+
+class Decision(Envelope):
+    """One memory call, allowed or refused. An allowed call with a `granted` level is a paid chat."""
+
+    kind: Literal["decision"] = "decision"
+    allowed: bool
+    operation: Code
+    workspace: HonchoId
+    peer: HonchoId | None = None
+    session: HonchoId | None = None
+    trigger: Trigger | None = None
+    # A `Reason` for a refusal, and the ceiling's `Ground` for a paid chat.
+    reason: Code | None = None
+    requested: Level | None = None
+    granted: Level | None = None
+    keys_removed: Count = 0
+
+
+class Verification(Envelope):
+    """One run of the probes and checks, in the agent's own process or in a fresh interpreter."""
+
+    kind: Literal["verification"] = "verification"
+    process: Literal["live", "fresh"]
+    checks: Checks
+    versions: Versions
+
+
+class Gap(Envelope):
+    """Decisions that never got a place in the spool, such as refusals made while the disk was full."""
+
+    kind: Literal["gap"] = "gap"
+    cause: Code
+    lost: Count | None = None
+
+
+Event = Annotated[Decision | Verification | Gap, Field(discriminator="kind")]
+
+
+class Batch(Model):
+    """Events, oldest first. They are read one by one, so that a bad one does not hold back the rest."""
+
+    agent: AgentName
+    events: Annotated[list[Any], Field(max_length=MAX_BATCH_EVENTS)]
+
+
+class Rejection(Model):
+    index: Count
+    error: str
+
+
+class Receipt(Model):
+    """The console has dealt with the whole batch, and the guard may forget it."""
+
+    stored: Count
+    duplicates: Count
+    rejected: list[Rejection]
+
+
+class Heartbeat(Model):
+    """A running process as it is now. Never spooled, since an old heartbeat proves nothing."""
+
+    v: Literal[1] = 1
+    agent: AgentName
+    process: Uid
+    host: Literal["hermes", "library"]
+    workspace: HonchoId | None
+    versions: Versions
+    checks: Checks
+    # An age, not a time, so that a wrong clock cannot make old probes look new.
+    probes_age_seconds: Count
+    key_fingerprint: Fingerprint | None
+    key_state: Literal["untried", "accepted", "stopped", "missing"]
+    pending_events: Count
+    closing: bool = False
+
+
+class HeartbeatReply(Model):
+    """The only way in which the console reaches an agent."""
