@@ -1,0 +1,1 @@
+pytest_plugins = ["tests.honcho_fixtures", "tests.console_fixtures"]
