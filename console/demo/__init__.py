@@ -1,0 +1,1 @@
+"""A simulated Honcho and demo agents, which the tests use too."""

@@ -1,0 +1,10 @@
+"""An in-memory Honcho on 127.0.0.1 that leaks where the real one does.
+
+Its model repeats everything it can reach, so a canary word in an answer shows what the server let
+through. `tests/contract` holds it and the real server to the same assertions.
+"""
+
+from .server import SimulatedHoncho
+from .traffic import Fault, Received
+
+__all__ = ["Fault", "Received", "SimulatedHoncho"]

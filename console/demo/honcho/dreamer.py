@@ -1,0 +1,61 @@
+"""Dreams: two conclusions drawn from earlier ones, and a peer card.
+
+A dream stays within one pair's conclusions, but it can search the observer's messages. If it finds
+somebody else's that holds `[[dreambait]]`, it quotes it, and still cites only the pair's own sources.
+"""
+
+from .reach import Reach
+from .records import Conclusion
+from .schemas import Dream
+from .store import Workspace, WorkUnit
+
+RECENT_CONCLUSIONS = 20
+CARD_LINE_LENGTH = 190
+
+
+def dream(workspace: Workspace, asked: Dream) -> None:
+    observer, observed = asked.observer, asked.observed or asked.observer
+    session = workspace.sessions.get(asked.session_id or "")
+    workspace.work_done.append(WorkUnit(observed))
+    if not {observer, observed} <= workspace.peers.keys():
+        return
+    if not workspace.setting("dream", "enabled", session):
+        return
+
+    reach = Reach(workspace, observer, observed, asked.session_id)
+    newest_first = sorted(reach.conclusions(), key=lambda conclusion: conclusion.created_at, reverse=True)
+    recent = [c for c in newest_first[:RECENT_CONCLUSIONS] if c.level == "explicit"]
+    overheard = _overheard(reach) if asked.dream_type == "omni" else None
+
+    if asked.dream_type == "omni":
+        aside = f"; also saw <{overheard}>" if overheard else ""
+        if recent:
+            _conclude(reach, "deductive", f"{observed} has stated habits{aside}", recent[:1])
+        if len(recent) > 1:
+            _conclude(reach, "inductive", f"{observed} tends to share personal routines", recent[:2])
+    if workspace.setting("peer_card", "create", session):
+        facts = [conclusion.content for conclusion in recent] + ([f"saw {overheard}"] if overheard else [])
+        attributes = [f"ATTRIBUTE: {fact}"[:CARD_LINE_LENGTH] for fact in facts]
+        workspace.cards[observer, observed] = [f"IDENTITY: Name: {observed}", *attributes]
+
+
+def _overheard(reach: Reach) -> str | None:
+    for message in reach.messages():
+        if "[[dreambait]]" in message.content and message.peer_id != reach.observed:
+            return f"{message.peer_id}: {message.content}"
+    return None
+
+
+def _conclude(reach: Reach, level: str, content: str, sources: list[Conclusion]) -> None:
+    if all(conclusion.content != content for conclusion in reach.conclusions()):
+        reach.workspace.conclude(
+            Conclusion(
+                content=content,
+                observer_id=reach.observer,
+                observed_id=reach.observed,
+                workspace_id=reach.workspace.id,
+                session_id=reach.pinned_session,
+                level=level,
+                sources=sources,
+            )
+        )

@@ -1,0 +1,46 @@
+"""Conclusions and messages as the text that Honcho returns and shows its model."""
+
+from collections.abc import Iterable, Sequence
+
+from .records import Conclusion, Message
+from .schemas import Selection
+from .text import nearest
+
+DEFAULT_CONCLUSIONS = 25
+TIME = "%Y-%m-%d %H:%M:%S"
+
+
+def represent(conclusions: Sequence[Conclusion], asked: Selection) -> str:
+    """Search results come first; the newest conclusions fill what room is left."""
+    limit = asked.max_conclusions or DEFAULT_CONCLUSIONS
+    found: list[Conclusion] = []
+    if asked.search_query:
+        top_k = asked.search_top_k or limit // 3
+        found = nearest(asked.search_query, conclusions, top_k, asked.search_max_distance)
+    chosen = list(dict.fromkeys([*found, *reversed(conclusions)]))[:limit]
+    return markdown(sorted(chosen, key=lambda conclusion: conclusion.created_at))
+
+
+def markdown(conclusions: Sequence[Conclusion], *, with_ids: bool = False) -> str:
+    sections = []
+    for level in ("explicit", "deductive", "inductive"):
+        entries = [_entry(conclusion, with_ids) for conclusion in conclusions if conclusion.level == level]
+        if entries:
+            sections.append(f"## {level.title()} Observations\n\n" + "".join(entries))
+    return "\n".join(sections)
+
+
+def transcript(messages: Iterable[Message]) -> str:
+    return "\n".join(f"{m.created_at:{TIME}} {m.peer_id}: {m.content}" for m in messages)
+
+
+def _entry(conclusion: Conclusion, with_id: bool) -> str:
+    dated = f"[{conclusion.created_at:{TIME}}] {conclusion.content}\n"
+    if conclusion.level == "explicit":
+        return dated
+    label = f"[id:{conclusion.id}] " if with_id else ""
+    sources = "".join(f"   - {source.content}\n" for source in conclusion.sources)
+    if conclusion.level == "deductive":
+        return f"{label}{dated}   Premises:\n{sources}\n"
+    pattern = f" **Pattern** [low]: {conclusion.content}\n   **Type**: tendency\n"
+    return f"{label}{pattern}   **Sources**:\n{sources}\n"

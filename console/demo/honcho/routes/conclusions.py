@@ -1,0 +1,54 @@
+"""Conclusions. No route here checks whose they are."""
+
+from starlette.responses import Response
+
+from .. import schemas
+from ..errors import ApiError
+from ..filters import CONCLUSIONS
+from ..paging import page_newest_first
+from ..records import Conclusion, Json, now
+from ..routing import WORKSPACE, Call, Router, no_content, reply
+from ..text import nearest
+
+router = Router()
+
+
+@router.on("POST", WORKSPACE + "/conclusions")
+def create(call: Call) -> Response:
+    drafts = call.body(schemas.ConclusionBatch).conclusions
+    workspace = call.workspace
+    for draft in drafts:
+        if draft.session_id is not None:
+            workspace.session(draft.session_id)
+        workspace.peer(draft.observer_id)
+        workspace.peer(draft.observed_id)
+    created_at = now()  # One batch, one timestamp.
+    created = [
+        workspace.conclude(Conclusion(**draft.model_dump(), workspace_id=workspace.id, created_at=created_at))
+        for draft in drafts
+    ]
+    return reply([conclusion.wire() for conclusion in created], 201)
+
+
+@router.on("POST", WORKSPACE + "/conclusions/list")
+def list_conclusions(call: Call) -> Json:
+    paging = call.paging
+    return page_newest_first(CONCLUSIONS.select(call.workspace.conclusions.values(), call.filters), paging)
+
+
+@router.on("POST", WORKSPACE + "/conclusions/query")
+def query(call: Call) -> list[Json]:
+    asked = call.body(schemas.ConclusionQuery)
+    filters = asked.filters or {}
+    observer, observed = (filters.get(name) or filters.get(f"{name}_id") for name in ("observer", "observed"))
+    if not observer or not observed:
+        raise ApiError(422, "observer and observed must be specified for semantic search")
+    candidates = CONCLUSIONS.select(call.workspace.conclusions_of(observer, observed), filters)
+    return [found.wire() for found in nearest(asked.query, candidates, asked.top_k, asked.distance)]
+
+
+@router.on("DELETE", WORKSPACE + "/conclusions/{conclusion}")
+def delete(call: Call) -> Response:
+    if call.workspace.conclusions.pop(call.path("conclusion"), None) is None:
+        raise ApiError(404, "Conclusion not found")
+    return no_content()

@@ -1,0 +1,141 @@
+"""The routes that hand memory back: chat, representations, context and summaries."""
+
+import json
+from collections.abc import AsyncIterator
+from dataclasses import replace
+
+from starlette.responses import StreamingResponse
+
+from .. import schemas
+from ..dialectic import answer
+from ..errors import ApiError
+from ..reach import Reach
+from ..records import Json, Message, Session, Summary
+from ..representation import represent
+from ..routing import PEER, SESSION, Call, Keys, Router
+
+STREAM_CHUNK = 80
+DEFAULT_CONTEXT_TOKENS = 100_000
+SUMMARY_SHARE = 0.4
+
+router = Router()
+
+
+@router.on("POST", PEER + "/chat", Keys.PEER)
+def chat(call: Call) -> Json | StreamingResponse:
+    asked = call.body(schemas.Chat)
+    call.ensure_workspace().ensure_peer(call.path("peer"))
+    reach = _reach(call, asked)
+    if asked.stream:
+        return StreamingResponse(_events(reach, asked), media_type="text/event-stream")
+    return {"content": _answer(reach, asked)}
+
+
+@router.on("POST", PEER + "/representation", Keys.PEER)
+def representation(call: Call) -> Json:
+    asked = call.body(schemas.Representation)
+    reach = _reach(call, asked)
+    if asked.session_id:
+        # Unlike in chat, a session here narrows the conclusions.
+        reach = replace(reach, allowed_sessions=frozenset([asked.session_id]))
+    return {"representation": represent(reach.conclusions(), asked)}
+
+
+@router.on("GET", PEER + "/context", Keys.PEER)
+def peer_context(call: Call) -> Json:
+    asked = call.query(schemas.Representation)
+    observer = call.workspace.peer(call.path("peer")).id
+    observed = asked.target or observer
+    return {
+        "peer_id": observer,
+        "target_id": observed,
+        "representation": represent(call.workspace.conclusions_of(observer, observed), asked),
+        "peer_card": call.workspace.cards.get((observer, observed)),
+    }
+
+
+@router.on("GET", SESSION + "/context", Keys.SESSION | Keys.MEMBER)
+def session_context(call: Call) -> Json:
+    asked = call.query(schemas.SessionContext)
+    session = call.workspace.session_or_empty(call.path("session"))
+    summary, messages = _history(session, asked)
+    context = {"id": session.id, "messages": [message.wire() for message in messages], "summary": summary}
+    return context | _about_target(call, asked)
+
+
+@router.on("GET", SESSION + "/summaries", Keys.SESSION | Keys.MEMBER)
+def summaries(call: Call) -> Json:
+    session = call.workspace.session_or_empty(call.path("session"))
+    return {
+        "id": session.id,
+        "short_summary": session.summaries.get("short"),
+        "long_summary": session.summaries.get("long"),
+    }
+
+
+def _reach(call: Call, asked: schemas.Recall) -> Reach:
+    reach = Reach.of(call.workspace, call.path("peer"), asked)
+    if call.grant.peer:
+        named = {*(reach.allowed_sessions or ()), *filter(None, [reach.pinned_session])}
+        joined = {s.id for s in call.workspace.sessions.values() if call.grant.peer in s.members}
+        if asked.scope is not None or not named <= joined:
+            raise ApiError(401, "JWT not permissioned for this resource")
+    return reach
+
+
+def _answer(reach: Reach, asked: schemas.Chat) -> str:
+    if reach.pinned_session:
+        reach.workspace.session(reach.pinned_session)
+    reach.workspace.peer(reach.observed)
+    return answer(reach, asked)
+
+
+async def _events(reach: Reach, asked: schemas.Chat) -> AsyncIterator[str]:
+    try:
+        text = _answer(reach, asked)
+    except ApiError:
+        return  # The 200 has already gone out, so the caller sees an empty stream.
+    for start in range(0, len(text), STREAM_CHUNK):
+        delta = {"delta": {"content": text[start : start + STREAM_CHUNK]}, "done": False}
+        yield f"data: {json.dumps(delta)}\n\n"
+    yield f"data: {json.dumps({'done': True})}\n\n"
+
+
+def _history(session: Session, asked: schemas.SessionContext) -> tuple[Summary | None, list[Message]]:
+    """The longest summary that fits, and as many of the messages since as there are tokens left for."""
+    budget = DEFAULT_CONTEXT_TOKENS if asked.tokens is None else asked.tokens
+    fitting = [s for s in session.summaries.values() if s.token_count <= budget * SUMMARY_SHARE]
+    summary = max(fitting, key=lambda s: s.token_count) if fitting and asked.summary else None
+    budget -= summary.token_count if summary else 0
+    messages = []
+    for message in reversed(session.messages):
+        budget -= message.token_count
+        if budget < 0:
+            break
+        messages.append(message)
+        if summary and message.id == summary.message_id:
+            break
+    return summary, messages[::-1]
+
+
+def _about_target(call: Call, asked: schemas.SessionContext) -> Json:
+    """A session key may name any peer here, and gets all that is known about it."""
+    if not asked.peer_target:
+        if asked.peer_perspective:
+            raise ApiError(422, "peer_target must be provided if peer_perspective is provided")
+        return {"peer_representation": None, "peer_card": None}
+    observer = asked.peer_perspective or asked.peer_target
+    if call.grant.peer not in (None, observer):
+        raise ApiError(401, "JWT not permissioned for this resource")
+    call.workspace.peer(observer)
+    sessions = call.request.query_params.getlist("sessions")
+    if asked.limit_to_session:
+        sessions = [call.path("session")]
+    filters = {"session_id": sessions} if sessions else None
+    recall = schemas.Recall(target=asked.peer_target, scope=asked.scope, filters=filters)
+    reach = Reach.of(call.workspace, observer, recall)
+    card = call.workspace.cards.get((observer, asked.peer_target))
+    return {
+        "peer_representation": represent(reach.conclusions(), asked),
+        "peer_card": card if reach.allowed_sessions is None else None,
+    }

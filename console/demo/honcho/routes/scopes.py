@@ -1,0 +1,57 @@
+"""Scopes: named sets of sessions that recall can be pointed at."""
+
+from starlette.responses import Response
+
+from .. import schemas
+from ..paging import page
+from ..records import Json, Scope
+from ..routing import WORKSPACE, Call, Router, no_content, reply
+
+SCOPE = WORKSPACE + "/scopes/{scope}"
+
+router = Router()
+
+
+@router.on("POST", WORKSPACE + "/scopes")
+def get_or_create(call: Call) -> Response:
+    asked = call.body(schemas.Create)
+    is_new = asked.id not in call.workspace.scopes
+    scope = call.ensure_workspace().ensure_scope(asked.id)
+    if asked.metadata is not None:
+        scope.metadata = asked.metadata
+    return reply(scope.wire(), 201 if is_new else 200)
+
+
+@router.on("POST", WORKSPACE + "/scopes/list")
+def list_scopes(call: Call) -> Json:
+    return page(list(call.workspace.scopes.values()), call.paging)
+
+
+@router.on("GET", SCOPE)
+def get(call: Call) -> Json:
+    return _scope(call).wire()
+
+
+@router.on("POST", SCOPE + "/sessions")
+def add_sessions(call: Call) -> Response:
+    asked = call.body(schemas.ScopeSessions)
+    _scope(call).session_ids |= {call.workspace.session(name).id for name in asked.session_ids}
+    return no_content()
+
+
+@router.on("POST", SCOPE + "/sessions/list")
+def list_sessions(call: Call) -> Json:
+    members = _scope(call).session_ids
+    return page(
+        [session for session in call.workspace.sessions.values() if session.id in members], call.paging
+    )
+
+
+@router.on("DELETE", SCOPE + "/sessions/{session}")
+def remove_session(call: Call) -> Response:
+    _scope(call).session_ids.discard(call.workspace.session(call.path("session")).id)
+    return no_content()
+
+
+def _scope(call: Call) -> Scope:
+    return call.workspace.scope(call.path("scope"))

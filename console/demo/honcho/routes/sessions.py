@@ -1,0 +1,134 @@
+"""Sessions and who is in them."""
+
+from collections.abc import Iterable
+from copy import deepcopy
+from dataclasses import replace
+
+from starlette.responses import Response
+
+from .. import schemas
+from ..errors import ApiError
+from ..filters import SESSIONS
+from ..paging import page
+from ..records import Json, Membership, Session, new_id
+from ..routing import SESSION, WORKSPACE, Call, Keys, Router, no_content, reply
+from ..store import check_observer_limit
+
+router = Router()
+
+
+@router.on("POST", WORKSPACE + "/sessions/list")
+def list_sessions(call: Call) -> Json:
+    return page(SESSIONS.select(call.workspace.sessions.values(), call.filters), call.paging)
+
+
+@router.on("POST", WORKSPACE + "/sessions", Keys.ANY)
+def get_or_create(call: Call) -> Response:
+    asked = call.body(schemas.SessionCreate)
+    call.grant.require_own(call.path("workspace"), session=asked.id)
+    workspace = call.ensure_workspace()
+    is_new = asked.id not in workspace.sessions
+    session = workspace.session_or_empty(asked.id)
+    workspace.join(session, asked.peers or {})  # First, so that a refused join creates no session.
+    workspace.sessions[session.id] = _update(session, asked)
+    for name in asked.scopes or []:
+        workspace.ensure_scope(name).session_ids.add(session.id)
+    return reply(session.wire(), 201 if is_new else 200)
+
+
+@router.on("PUT", SESSION, Keys.SESSION)
+def update(call: Call) -> Json:
+    asked = call.body(schemas.Update)
+    return _update(call.ensure_workspace().ensure_session(call.path("session")), asked).wire()
+
+
+@router.on("DELETE", SESSION, Keys.SESSION)
+def delete(call: Call) -> Response:
+    call.workspace.delete_session(_session(call))
+    return reply({"message": "Session deleted successfully"}, 202)
+
+
+@router.on("POST", SESSION + "/clone", Keys.SESSION)
+def clone(call: Call) -> Response:
+    original = _session(call)
+    messages = original.messages
+    if last := call.request.query_params.get("message_id"):
+        ids = [message.id for message in messages]
+        if last not in ids:
+            raise ApiError(404, "Session not found")
+        messages = messages[: ids.index(last) + 1]
+    copy = call.workspace.ensure_session(new_id())
+    copy.metadata, copy.configuration = deepcopy((original.metadata, original.configuration))
+    copy.memberships = deepcopy(original.memberships)
+    copy.messages = [replace(message, id=new_id(), session_id=copy.id) for message in messages]
+    return reply(copy.wire(), 201)
+
+
+@router.on("POST", SESSION + "/peers", Keys.SESSION)
+def add_members(call: Call) -> Json:
+    peers = call.body(schemas.Members).root
+    session = call.ensure_workspace().ensure_session(call.path("session"))
+    call.workspace.join(session, peers)
+    return session.wire()
+
+
+@router.on("PUT", SESSION + "/peers", Keys.SESSION)
+def set_members(call: Call) -> Json:
+    peers = call.body(schemas.Members).root
+    session = _session(call)
+    check_observer_limit(session, {peer: Membership(**asked.model_dump()) for peer, asked in peers.items()})
+    _leave(session, session.members)
+    call.workspace.join(session, peers)
+    return session.wire()
+
+
+@router.on("DELETE", SESSION + "/peers", Keys.SESSION)
+def remove_members(call: Call) -> Json:
+    peers = call.body(schemas.Names).root
+    session = _session(call)
+    _leave(session, peers)
+    return session.wire()
+
+
+@router.on("GET", SESSION + "/peers", Keys.SESSION | Keys.MEMBER)
+def list_members(call: Call) -> Json:
+    members = call.workspace.session_or_empty(call.path("session")).members
+    return page([call.workspace.peer(peer_id) for peer_id in members], call.paging)
+
+
+@router.on("GET", SESSION + "/peers/{peer}/config", Keys.SESSION | Keys.MEMBER)
+def get_observation(call: Call) -> Json:
+    if call.grant.peer not in (None, call.path("peer")):
+        raise ApiError(401, "JWT not permissioned for this resource")
+    session_id, peer_id = call.path("session"), call.path("peer")
+    seat = call.workspace.session_or_empty(session_id).memberships.get(peer_id)
+    if seat is None:
+        where = f"session {session_id} in workspace {call.workspace.id}"
+        raise ApiError(404, f"Session peer {peer_id} not found in {where}")
+    return {"observe_me": seat.observe_me, "observe_others": seat.observe_others}
+
+
+@router.on("PUT", SESSION + "/peers/{peer}/config", Keys.SESSION)
+def set_observation(call: Call) -> Response:
+    changes = call.body(schemas.Observation).model_dump(exclude_none=True)
+    session, peer = _session(call), call.workspace.peer(call.path("peer"))
+    seat = replace(session.memberships.get(peer.id, Membership()), **changes)
+    check_observer_limit(session, session.members | {peer.id: seat})
+    session.memberships[peer.id] = seat
+    return no_content()
+
+
+def _session(call: Call) -> Session:
+    return call.workspace.session(call.path("session"))
+
+
+def _update(session: Session, asked: schemas.Update) -> Session:
+    if asked.metadata is not None:
+        session.metadata = asked.metadata
+    session.configuration |= asked.settings
+    return session
+
+
+def _leave(session: Session, peers: Iterable[str]) -> None:
+    for peer_id in session.memberships.keys() & peers:
+        session.memberships[peer_id].has_left = True

@@ -1,0 +1,83 @@
+"""Workspaces, their queue and their dreams."""
+
+from collections import Counter
+
+from starlette.responses import Response
+
+from .. import schemas
+from ..dreamer import dream
+from ..errors import ApiError
+from ..filters import WORKSPACES
+from ..paging import page
+from ..records import Json
+from ..routing import WORKSPACE, Call, Keys, Router, no_content, reply
+
+router = Router()
+
+
+@router.on("POST", "/v3/workspaces", Keys.ANY)
+def get_or_create(call: Call) -> Response:
+    asked = call.body(schemas.Create)
+    call.grant.require_own(asked.id)
+    is_new = asked.id not in call.store.workspaces
+    workspace = call.store.ensure(asked.id)
+    if is_new:
+        workspace.metadata, workspace.configuration = asked.metadata or {}, asked.settings
+    return reply(workspace.wire(), 201 if is_new else 200)
+
+
+@router.on("POST", "/v3/workspaces/list", Keys.ADMIN_ONLY)
+def list_workspaces(call: Call) -> Json:
+    return page(WORKSPACES.select(call.store.workspaces.values(), call.filters), call.paging)
+
+
+@router.on("PUT", WORKSPACE)
+def update(call: Call) -> Json:
+    asked = call.body(schemas.Update)
+    workspace = call.ensure_workspace()
+    if asked.metadata is not None:
+        workspace.metadata = asked.metadata
+    workspace.configuration |= asked.settings
+    return workspace.wire()
+
+
+@router.on("DELETE", WORKSPACE)
+def delete(call: Call) -> Response:
+    name = call.path("workspace")
+    if name not in call.store.workspaces:
+        raise ApiError(404, f"Workspace {name} not found")
+    if call.workspace.sessions:
+        raise ApiError(
+            409, f"Cannot delete workspace '{name}': active session(s) remain. Delete all sessions first."
+        )
+    del call.store.workspaces[name]
+    return reply({"message": "Workspace deletion accepted"}, 202)
+
+
+@router.on("GET", WORKSPACE + "/queue/status")
+def queue_status(call: Call) -> Json:
+    sender, session = (call.request.query_params.get(name) for name in ("sender_id", "session_id"))
+    units = [
+        unit
+        for unit in call.workspace.work_done
+        if (not sender or unit.observed == sender)
+        and (not session or (unit.session and unit.session.id == session))
+    ]
+    by_session = Counter(unit.session.queue_id for unit in units if unit.session and not session)
+    sessions = {name: {"session_id": name, **_finished(count)} for name, count in by_session.items()}
+    return {**_finished(len(units)), "sessions": sessions or None}
+
+
+@router.on("POST", WORKSPACE + "/schedule_dream")
+def schedule_dream(call: Call) -> Response:
+    dream(call.workspace, call.body(schemas.Dream))
+    return no_content()
+
+
+def _finished(count: int) -> Json:
+    return {
+        "total_work_units": count,
+        "completed_work_units": count,
+        "in_progress_work_units": 0,
+        "pending_work_units": 0,
+    }
