@@ -1,0 +1,73 @@
+"""The library's entry point."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Self
+
+from guard.engine import Engine
+from guard.identity import Chat, Sender
+from guard.levels import Trigger
+from guard.refusal import Refused
+from guard.sdk import Turn
+from guard.settings import HOSTED_HONCHO, Settings, default_state_dir
+from guard.watch import Library, Watch
+
+
+class Guard:
+    """One agent's access to one Honcho workspace. Make one for each process, and a turn for each message."""
+
+    def __init__(
+        self,
+        *,
+        agent: str,
+        workspace: str,
+        base_url: str = HOSTED_HONCHO,
+        api_key: str | None = None,
+        key_file: str | os.PathLike[str] | None = None,
+        state_dir: str | os.PathLike[str] | None = None,
+        console_url: str | None = None,
+        console_token: str | None = None,
+        operators: Iterable[Sender] = (),
+    ) -> None:
+        settings = Settings(
+            agent=agent,
+            workspace=workspace,
+            base_url=base_url,
+            api_key=api_key,
+            key_file=Path(key_file).absolute() if key_file else None,
+            state_dir=Path(state_dir or default_state_dir()).absolute(),
+            console_url=console_url,
+            console_token=console_token and console_token.strip(),
+            operators=frozenset(operators),
+        )
+        self._engine = Engine(settings)
+        self._watch = Watch(self._engine, Library(self._engine))
+
+    @classmethod
+    def from_env(cls) -> Self:
+        """Set up from the PEERWALL_* variables, and the HONCHO_* ones that the SDK reads."""
+        env = {name: value.strip() for name, value in os.environ.items() if value.strip()}
+        return cls(
+            agent=env.get("PEERWALL_AGENT", ""),
+            workspace=env.get("HONCHO_WORKSPACE_ID", "default"),
+            base_url=env.get("HONCHO_URL", HOSTED_HONCHO),
+            api_key=env.get("HONCHO_API_KEY"),
+            key_file=env.get("PEERWALL_KEY_FILE"),
+            state_dir=env.get("PEERWALL_STATE_DIR"),
+            console_url=env.get("PEERWALL_CONSOLE_URL"),
+            console_token=env.get("PEERWALL_TOKEN"),
+        )
+
+    def turn(self, sender: Sender, chat: Chat, *, trigger: Trigger = Trigger.CHAT, text: str = "") -> Turn:
+        """Bind the SDK to this sender's cell. `text` is what the sender typed, and sets only the ceiling."""
+        self._watch.keep_running()
+        try:
+            return self._engine.bind(self._engine.bounds(sender, chat, Trigger(trigger), text or ""))
+        except Refused as refusal:
+            self._engine.recorder.refused(refusal, "turn")
+            raise
+
+    def close(self) -> None:
+        """Send the waiting reports. Turns that are still held are refused from now on."""
+        self._watch.close()

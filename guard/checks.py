@@ -1,0 +1,82 @@
+"""The checks that hold for any guard, beside the probes. They are cheap, and run for every heartbeat."""
+
+import platform
+from contextlib import suppress
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+from guard import sdk
+from guard.engine import Engine
+from guard.refusal import Refused
+from guard.report.events import MAX_SENTENCE, Check, Status
+
+
+def passed(name: str, rule: int, detail: str, status: Status = Status.PASS) -> Check:
+    return Check(name=name, rule=rule, status=status, detail=_fit(detail))
+
+
+def failed(name: str, rule: int, detail: str, fix: str, status: Status = Status.FAIL) -> Check:
+    return Check(name=name, rule=rule, status=status, detail=_fit(detail), fix=_fit(fix))
+
+
+def _fit(sentence: str) -> str:
+    return "".join(c if c.isprintable() else " " for c in sentence[:MAX_SENTENCE])
+
+
+@cache
+def versions() -> dict[str, str]:
+    found = {"python": platform.python_version()}
+    for name, distribution in (
+        ("peerwall", "peerwall"),
+        ("honcho_ai", "honcho-ai"),
+        ("hermes", "hermes-agent"),
+    ):
+        with suppress(metadata.PackageNotFoundError):
+            found[name] = metadata.version(distribution)
+    return found
+
+
+def check_engine(engine: Engine) -> list[Check]:
+    return [check_seams(), _check_spool(engine), _check_key(engine)]
+
+
+def check_seams() -> Check:
+    if seam := sdk.moved_seam():
+        detail = f"In this honcho-ai, {seam} go around the guard, so memory is off."
+        return failed("sdk.seams", 1, detail, "Install honcho-ai 2.0.1, 2.2.0 or 2.7.0, or upgrade Peerwall.")
+    return passed("sdk.seams", 1, "Sync, async and streaming calls all pass through the guard.")
+
+
+def _check_spool(engine: Engine) -> Check:
+    try:
+        with engine.state.open() as db:
+            db.execute("REPLACE INTO facts VALUES ('write_test', random())")
+    except Refused as refusal:
+        detail = f"Decisions cannot be logged, so memory is off: {refusal.detail}"
+        return failed(
+            "spool.writable", 4, detail, "Free disk space, or make that folder writable for the agent."
+        )
+    return passed("spool.writable", 4, "Decisions are logged before their requests leave.")
+
+
+def _check_key(engine: Engine) -> Check:
+    try:
+        engine.keys.source.current()
+    except Refused as refusal:
+        fix = "Give the agent its key. For a Honcho without authentication, any word will do."
+        return failed("key.present", 3, f"There is no usable key: {refusal.detail}.", fix)
+    return passed("key.present", 3, "The agent has a key.")
+
+
+def check_key_modes(files: list[Path]) -> Check:
+    """No file that holds a key is open to other users."""
+    exposed = []
+    for file in files:
+        with suppress(OSError):
+            if file.stat().st_mode & 0o077:
+                exposed.append(str(file))
+    if exposed:
+        names = " ".join(exposed)
+        return failed("key.file_mode", 3, f"Other users can open {names}.", f"Run: chmod 600 {names}")
+    return passed("key.file_mode", 3, "No file that holds the key is open to other users.")

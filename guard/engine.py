@@ -1,0 +1,65 @@
+"""One agent's enforcement, put together: it makes turns, and needs no thread and no console."""
+
+from honcho import Peer, Session
+
+from guard import sdk
+from guard.cells import derive_cell
+from guard.gate import Gate
+from guard.identity import Chat, InvalidIdentity, Sender
+from guard.keys import KeySource
+from guard.keystop import KeyStop
+from guard.levels import Trigger
+from guard.policy import Bounds, Observation
+from guard.reasoning import ceiling_for
+from guard.refusal import Reason, Refused
+from guard.report.recorder import Recorder
+from guard.report.spool import Spool
+from guard.settings import Settings
+from guard.state import State
+from guard.transport import GuardTransport
+from guard.upstream import Upstream
+
+_MEMBER_ONLY = Observation()
+
+
+class Engine:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.state = State(settings.state_dir, settings.agent)
+        self.spool = Spool(self.state)
+        self.recorder = Recorder(self.spool, settings.workspace)
+        self.keys = KeyStop(KeySource(settings.api_key, settings.key_file), self.state)
+        self.gate = Gate(Upstream(settings.base_url.rstrip("/")), self.keys, self.recorder)
+
+    def bounds(
+        self,
+        sender: Sender,
+        chat: Chat,
+        trigger: Trigger = Trigger.AUTOMATIC,
+        text: str = "",
+        *,
+        session_key: str | None = None,
+        observation: Observation = _MEMBER_ONLY,
+    ) -> Bounds:
+        if not isinstance(sender, Sender) or not isinstance(chat, Chat):
+            raise InvalidIdentity("a turn takes a Sender and a Chat")
+        cell = derive_cell(self.settings.agent, sender, chat)
+        ceiling = ceiling_for(trigger, text, is_operator=sender in self.settings.operators)
+        return Bounds(
+            self.settings.workspace, cell, cell.session(session_key or chat.id), trigger, ceiling, observation
+        )
+
+    def bind(self, bounds: Bounds) -> sdk.Turn:
+        if seam := sdk.moved_seam():
+            raise Refused(Reason.SDK_UNSUPPORTED, f"{seam} go around the transport")
+        transport = GuardTransport(self.gate, bounds)
+        honcho = sdk.bind(transport, self.gate.upstream.base_url, bounds.workspace, self.settings.timeout)
+        cell = bounds.cell
+        return sdk.Turn(
+            honcho, Peer(cell.peer, honcho), Peer(cell.companion, honcho), Session(bounds.session, honcho)
+        )
+
+    def close(self) -> None:
+        self.gate.closed = True
+        self.gate.upstream.pool.close()
+        self.state.close()

@@ -1,0 +1,74 @@
+"""Connections to one server, for threads, event loops and forked children.
+
+These are bare transports: they follow no redirect, keep no cookie, retry nothing and log no URL.
+"""
+
+import asyncio
+import os
+import ssl
+import threading
+import urllib.request
+from functools import cached_property
+from typing import Any
+
+import httpx
+
+_LOOPBACK = ("127.0.0.1", "::1", "localhost")
+# Under the five seconds after which servers commonly hang up, since a call that fails is not sent again.
+_LIMITS = httpx.Limits(max_connections=256, max_keepalive_connections=20, keepalive_expiry=4.0)
+
+
+def without_certificates() -> ssl.SSLContext:
+    """For plain HTTP, where loading the trusted certificates would waste 25 ms."""
+    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+class Pool:
+    def __init__(self, url: httpx.URL) -> None:
+        self._url = url
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self._lock = threading.Lock()
+        self._sync: httpx.HTTPTransport | None = None
+        self._by_loop: dict[asyncio.AbstractEventLoop, httpx.AsyncHTTPTransport] = {}
+        self._pid = os.getpid()
+
+    def send(self, request: httpx.Request) -> httpx.Response:
+        self._leave_the_parents_connections()
+        with self._lock:
+            transport = self._sync = self._sync or httpx.HTTPTransport(**self._options)
+        return transport.handle_request(request)
+
+    async def asend(self, request: httpx.Request) -> httpx.Response:
+        self._leave_the_parents_connections()
+        loop = asyncio.get_running_loop()
+        with self._lock:
+            if loop not in self._by_loop:
+                self._by_loop = {old: pool for old, pool in self._by_loop.items() if not old.is_closed()}
+                self._by_loop[loop] = httpx.AsyncHTTPTransport(**self._options)
+            transport = self._by_loop[loop]
+        return await transport.handle_async_request(request)
+
+    def close(self) -> None:
+        self._leave_the_parents_connections()
+        with self._lock:
+            if self._sync is not None:
+                self._sync.close()
+            self._sync, self._by_loop = None, {}
+
+    def _leave_the_parents_connections(self) -> None:
+        # On a connection shared across a fork, one member could read the answer meant for another.
+        if self._pid != os.getpid():
+            self._start_afresh()
+
+    @cached_property
+    def _options(self) -> dict[str, Any]:
+        url, proxies = self._url, urllib.request.getproxies()
+        direct = url.host in _LOOPBACK or urllib.request.proxy_bypass(url.host)
+        proxy = None if direct else proxies.get(url.scheme) or proxies.get("all")
+        return {
+            "verify": httpx.create_ssl_context() if url.scheme == "https" else without_certificates(),
+            "proxy": proxy if proxy is None or "://" in proxy else f"http://{proxy}",
+            "limits": _LIMITS,
+        }

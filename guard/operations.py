@@ -1,0 +1,109 @@
+"""Reads the final HTTP request into an operation from the allow-list."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+from urllib.parse import parse_qsl
+
+from pydantic import TypeAdapter, ValidationError
+
+from guard.cells import HONCHO_ID
+from guard.refusal import Reason, Refused
+from guard.routes import ALLOW_LIST, Route, name_attempt
+from guard.shapes import Json, Role
+from guard.uploads import File, read_upload
+
+# Honcho's own largest request is 100 messages of 25,000 characters.
+MAX_BODY_BYTES = 16 * 1024 * 1024
+_ROLES = {"workspace": Role.WORKSPACE, "member": Role.MEMBER, "peer": Role.PEER, "session": Role.SESSION}
+_LIST_PARAMETERS = frozenset({"sessions"})
+_TELLING_FIELDS = {"configuration": Reason.CONFIG_CHANGE, "scopes": Reason.FORCED_DREAM}
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    route: Route
+    path_ids: dict[str, str]
+    query: Json
+    body: Json
+    # Every id in path, query and body, with what it has to be.
+    named: tuple[tuple[Role, str], ...]
+    file: File | None = None
+
+    @property
+    def path(self) -> str:
+        return _template(self.route).format_map(self.path_ids)
+
+
+def _template(route: Route) -> str:
+    return "/v3/workspaces/{workspace}/" + route.path
+
+
+_PATTERNS: dict[str, list[tuple[re.Pattern[str], Route]]] = {}
+for _route in ALLOW_LIST:
+    _pattern = re.compile(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", _template(_route)))
+    _PATTERNS.setdefault(_route.method, []).append((_pattern, _route))
+
+
+def find_route(method: str, raw_path: str) -> tuple[Route, dict[str, str]]:
+    """Match the path as it would be sent. No id that the guard accepts needs escaping, so none is decoded."""
+    for pattern, route in _PATTERNS.get(method, ()):
+        if match := pattern.fullmatch(raw_path):
+            return route, match.groupdict()
+    raise Refused(name_attempt(method, raw_path))
+
+
+def read_operation(
+    route: Route, path_ids: dict[str, str], raw_query: str, content: bytes, content_type: str = ""
+) -> Operation:
+    if len(content) > MAX_BODY_BYTES:
+        raise Refused(Reason.TOO_LARGE, f"the limit is {MAX_BODY_BYTES} bytes")
+    if "id" in path_ids and not HONCHO_ID.fullmatch(path_ids["id"]):
+        raise Refused(Reason.MALFORMED, "an id has only letters, digits, _ and -")
+    named = [(_ROLES[slot], value) for slot, value in path_ids.items() if slot != "id"]
+    query = _read(_reader(route.query).validate_python, _parameters(raw_query), named) if raw_query else {}
+    file = None
+    if route.name == "messages.upload":
+        form, file = read_upload(content_type, content)
+        body = _read(_reader(route.body).validate_python, form, named)
+    else:
+        body = _read(_reader(route.body).validate_json, content or b"{}", named)
+    return Operation(route, path_ids, query, body, tuple(named), file)
+
+
+@cache
+def _reader(shape: Any) -> TypeAdapter[Json]:
+    return TypeAdapter(shape)
+
+
+def _parameters(raw_query: str) -> Json:
+    parameters: Json = {}
+    for name, value in parse_qsl(raw_query, keep_blank_values=True):
+        if name in _LIST_PARAMETERS:
+            parameters.setdefault(name, []).append(value)
+        elif name in parameters:
+            raise Refused(Reason.MALFORMED, "a query parameter is repeated")
+        else:
+            parameters[name] = value
+    return parameters
+
+
+def _read(validate: Callable[..., Json], given: object, named: list[tuple[Role, str]]) -> Json:
+    try:
+        return validate(given, context=named)
+    except ValidationError as error:
+        problems = error.errors(include_url=False, include_context=False, include_input=False)
+    # Raised out here because the ValidationError quotes the input, and would show in a traceback.
+    for problem in problems:
+        if problem["type"] == "extra_forbidden":
+            field = str(problem["loc"][-1])
+            raise Refused(_TELLING_FIELDS.get(field, Reason.UNKNOWN_FIELD), _quotable(field))
+    field = ".".join(_quotable(str(step)) for step in problems[0]["loc"][:3])
+    raise Refused(Reason.MALFORMED, f"{field or 'body'}: {problems[0]['msg']}")
+
+
+def _quotable(field: str) -> str:
+    """A field's name comes from the caller, and a refusal's text may end up in a log."""
+    return field if re.fullmatch(r"[A-Za-z0-9_]{1,30}", field) else "?"

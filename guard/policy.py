@@ -1,0 +1,105 @@
+"""What a turn may do. Pure, and applying it to its own result changes nothing."""
+
+from dataclasses import dataclass, replace
+
+from guard.cells import Cell
+from guard.levels import Trigger
+from guard.operations import Operation
+from guard.reasoning import Ceiling
+from guard.refusal import Reason, Refused
+from guard.shapes import Json, Role
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    """Whom Honcho draws conclusions about inside a cell. Every choice is safe there."""
+
+    member_observed: bool = True
+    member_observes: bool = False
+    companion_observed: bool = False
+    companion_observes: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Bounds:
+    """All that the policy knows of a turn."""
+
+    workspace: str
+    cell: Cell
+    session: str
+    trigger: Trigger
+    ceiling: Ceiling
+    observation: Observation
+
+    def observing(self, peer: str) -> Json:
+        seen = self.observation
+        if peer == self.cell.peer:
+            return {"observe_me": seen.member_observed, "observe_others": seen.member_observes}
+        return {"observe_me": seen.companion_observed, "observe_others": seen.companion_observes}
+
+
+def decide(operation: Operation, bounds: Bounds) -> Operation:
+    """Return the operation as it may be sent, or raise Refused. Rule 5 is the allow-list itself."""
+    recall_only_the_current_peer(operation, bounds)
+    if operation.route.name == "peer.chat":
+        return replace(operation, body=keep_reasoning_low(pin_session(operation.body, bounds), bounds))
+    return keep_observation(operation, bounds)
+
+
+def recall_only_the_current_peer(operation: Operation, bounds: Bounds) -> None:
+    """Rule 1. Every id belongs to the cell, and no request is left open to mean everyone."""
+    cell = bounds.cell
+    for role, value in operation.named:
+        if role is Role.WORKSPACE:
+            if value != bounds.workspace:
+                raise Refused(Reason.FOREIGN_WORKSPACE)
+        elif role is Role.SESSION:
+            if value != bounds.session and not cell.owns_session(value):
+                raise Refused(Reason.FOREIGN_SESSION)
+        elif value != cell.peer:
+            if value != cell.companion:
+                raise Refused(Reason.CROSS_PEER)
+            if role is Role.MEMBER:
+                raise Refused(Reason.COMPANION_QUERIED)
+
+    name, query = operation.route.name, operation.query
+    if name in ("conclusions.list", "conclusions.query"):
+        if "observer_id" not in (operation.body.get("filters") or {}):
+            raise Refused(Reason.ENUMERATION, "use turn.peer.conclusions")
+    elif name == "session.queue" and "session_id" not in query:
+        raise Refused(Reason.ENUMERATION, "use turn.session.queue_status")
+    elif query.get("peer_target") == cell.companion and "peer_perspective" not in query:
+        raise Refused(Reason.COMPANION_QUERIED)
+
+
+def pin_session(question: Json, bounds: Bounds) -> Json:
+    """Unpinned, a chat searches every session that the peer was ever in."""
+    if question.get("session_id") or question.get("filters"):
+        return question
+    return {**question, "session_id": bounds.session}
+
+
+def keep_reasoning_low(question: Json, bounds: Bounds) -> Json:
+    """Rule 4. The level is always written out, so that Honcho's default never decides it."""
+    return {**question, "reasoning_level": bounds.ceiling.grant(question.get("reasoning_level"))}
+
+
+def keep_observation(operation: Operation, bounds: Bounds) -> Operation:
+    """Peers join sessions with the agent's observation settings, and with no others."""
+
+    def settled(peer: str, asked: Json) -> Json:
+        setting = bounds.observing(peer)
+        if any(value is not None and value != setting[flag] for flag, value in asked.items()):
+            raise Refused(Reason.CONFIG_CHANGE, "observation follows the agent's settings")
+        return setting
+
+    name, body = operation.route.name, operation.body
+    if name == "observation.set":
+        body = settled(operation.path_ids["peer"], body)
+    elif name == "session.join":
+        body = {peer: settled(peer, asked) for peer, asked in body.items()}
+    elif name == "session.get" and "peers" in body:
+        body = {**body, "peers": {peer: settled(peer, asked) for peer, asked in body["peers"].items()}}
+    else:
+        return operation
+    return replace(operation, body=body)

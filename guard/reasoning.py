@@ -1,0 +1,77 @@
+"""Rule 4: how high a turn may reason."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+from guard.levels import Ground, Level, Trigger
+
+_RANK = {level: rank for rank, level in enumerate(Level)}
+
+
+@dataclass(frozen=True, slots=True)
+class Ceiling:
+    ground: Ground
+    highest: Level
+    default: Level
+
+    def grant(self, requested: Level | None) -> Level:
+        return self.default if requested is None else lower_of(requested, self.highest)
+
+
+CEILINGS = {
+    ceiling.ground: ceiling
+    for ceiling in (
+        Ceiling(Ground.AUTOMATIC, highest=Level.MINIMAL, default=Level.MINIMAL),
+        Ceiling(Ground.CHAT, highest=Level.LOW, default=Level.LOW),
+        Ceiling(Ground.NOT_OPERATOR, highest=Level.LOW, default=Level.LOW),
+        Ceiling(Ground.DEEP_THOUGHT, highest=Level.MEDIUM, default=Level.MEDIUM),
+        Ceiling(Ground.OPERATOR_DEBUG, highest=Level.MAX, default=Level.LOW),
+    )
+}
+
+
+def lower_of(one: Level, other: Level) -> Level:
+    return one if _RANK[one] <= _RANK[other] else other
+
+
+def ceiling_for(trigger: Trigger, text: str, *, is_operator: bool) -> Ceiling:
+    if trigger is Trigger.AUTOMATIC:
+        return CEILINGS[Ground.AUTOMATIC]
+    if trigger is Trigger.DEBUG and is_operator:
+        return CEILINGS[Ground.OPERATOR_DEBUG]
+    if asks_for_deep_thought(text):
+        return CEILINGS[Ground.DEEP_THOUGHT]
+    return CEILINGS[Ground.NOT_OPERATOR if trigger is Trigger.DEBUG else Ground.CHAT]
+
+
+_PHRASE = re.compile(r"深度地?(?:想|思考)|深入地?(?:想|思考)|\bthink (?:\w+ )?deeply\b", re.ASCII)
+_QUOTATION = re.compile(r"```.*?```|`[^`\n]*`|\"[^\"\n]*\"|“[^“”\n]*”|「[^「」\n]*」|^>[^\n]*", re.S | re.M)
+_CLAUSE_END = re.compile(r"[,.;:!?。、\n]|\bbut\b|但")
+# These hold a negative word and negate nothing.
+_HARMLESS = re.compile(r"(.)[不没]\1|要不|不妨|不如|何不|[特分区个类级识]别|别[的人]|why not|why don'?t")
+_NOT_ASKED_BEFORE = re.compile(
+    r"[不别別勿甭没沒无無免]|禁止|停止|取消|关闭|关掉"
+    r"|\b(?:no|not|never|without|stop|avoid|skip|dont|cannot)\b|n't\b|\b(?:i|we|they) $",
+    re.ASCII,
+)
+_NOT_ASKED_AFTER = re.compile(
+    r"[了过過]|(?:一下|模式|什么的)?[就也则都是]*(?:不用|不必|不需要|不要|没必要|没有必要|免了|算了)了?[吧啦的]?$"
+)
+_CLAUSE_REACH = 120
+
+
+def asks_for_deep_thought(text: str) -> bool:
+    """Whether the text asks for it. Its last mention decides, and doubt means no."""
+    plain = unicodedata.normalize("NFKC", text).lower().replace("’", "'")
+    if "深" not in plain and "deeply" not in plain:
+        return False
+    plain = re.sub(r"[ \t]+", " ", _QUOTATION.sub("\n", plain))
+    mentions = list(_PHRASE.finditer(plain))
+    if not mentions:
+        return False
+    start, end = mentions[-1].span()
+    before = _CLAUSE_END.split(plain[max(0, start - _CLAUSE_REACH) : start])[-1]
+    after = _CLAUSE_END.split(plain[end : end + _CLAUSE_REACH])[0].strip()
+    declined = _NOT_ASKED_BEFORE.search(_HARMLESS.sub("", before)) or _NOT_ASKED_AFTER.match(after)
+    return not declined and "not" not in mentions[-1][0].split()

@@ -1,0 +1,59 @@
+"""Writes the guard's decisions to the spool and to the Python log."""
+
+import logging
+from typing import Any, Literal
+
+from guard.levels import Level
+from guard.operations import Operation
+from guard.patch import probing
+from guard.policy import Bounds
+from guard.refusal import Refused
+from guard.report.events import Check
+from guard.report.spool import Spool
+
+log = logging.getLogger("peerwall")
+
+
+class Recorder:
+    def __init__(self, spool: Spool, workspace: str) -> None:
+        self._spool = spool
+        self._workspace = workspace
+
+    def allowed(
+        self, operation: Operation, bounds: Bounds, requested: Level | None, keys_removed: int
+    ) -> None:
+        """Raises Refused if the decision cannot be stored, and then the request must not leave."""
+        fields = self._decision(operation.route.name, bounds, allowed=True)
+        granted = operation.body.get("reasoning_level") if operation.route.name == "peer.chat" else None
+        if granted:
+            fields.update(requested=requested, granted=granted, reason=bounds.ceiling.ground)
+        if keys_removed:
+            fields.update(keys_removed=keys_removed)
+            log.warning("Removed %d key(s) from what %s sends to Honcho.", keys_removed, bounds.cell.peer)
+        self._spool.append("decision", fields)
+        if granted:
+            log.info(
+                "Reasoning for %s: requested=%s granted=%s trigger=%s reason=%s",
+                *(bounds.cell.peer, requested, granted, bounds.trigger, bounds.ceiling.ground),
+            )
+
+    def refused(self, refusal: Refused, operation: str, bounds: Bounds | None = None) -> None:
+        if not probing.get():
+            log.warning(
+                "Refused %s for %s: %s", operation, bounds.cell.peer if bounds else "no member", refusal
+            )
+        fields = self._decision(operation, bounds, allowed=False)
+        self._spool.append_or_count("decision", {**fields, "reason": refusal.reason})
+
+    def verified(
+        self, process: Literal["live", "fresh"], checks: list[Check], versions: dict[str, str]
+    ) -> None:
+        self._spool.append_or_count(
+            "verification", {"process": process, "checks": checks, "versions": versions}
+        )
+
+    def _decision(self, operation: str, bounds: Bounds | None, *, allowed: bool) -> dict[str, Any]:
+        fields = {"allowed": allowed, "operation": operation, "workspace": self._workspace}
+        if bounds is not None:
+            fields.update(peer=bounds.cell.peer, session=bounds.session, trigger=bounds.trigger)
+        return fields

@@ -1,0 +1,82 @@
+"""Sends spooled events and heartbeats to the console."""
+
+import time
+from typing import TypeVar
+
+import httpx
+from pydantic import BaseModel, ValidationError
+from pydantic_core import to_json
+
+from guard.network import Pool
+from guard.report import events
+from guard.report.spool import Spool
+
+TIMEOUT_SECONDS = 5.0
+Reply = TypeVar("Reply", bound=BaseModel)
+
+_ADVICE = {
+    400: "is the console set up for this host name?",
+    401: "the report token is unknown or revoked",
+    403: "the report token belongs to an agent of another name",
+    404: "is this the console's URL?",
+}
+
+
+class ConsoleUnreachable(Exception):
+    def __init__(self, cause: str, status: int = 0) -> None:
+        super().__init__(cause)
+        self.status = status
+
+
+class Shipper:
+    def __init__(self, spool: Spool, agent: str, url: str, token: str) -> None:
+        self._spool = spool
+        self._agent = agent
+        self._url = url.rstrip("/")
+        self._headers = {"authorization": f"Bearer {token}", "content-type": "application/json"}
+        self._pool = Pool(httpx.URL(url))
+        self._batch_size = events.MAX_BATCH_EVENTS
+
+    def ship(self, seconds: float) -> None:
+        """Send until the spool is empty or the time is up. Only a receipt lets the spool forget."""
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            stretch = self._spool.oldest(self._batch_size)
+            if stretch is None:
+                self._batch_size = events.MAX_BATCH_EVENTS
+                return
+            batch = to_json({"agent": self._agent, "events": stretch.events})
+            try:
+                if stretch.events:
+                    self._post(events.EVENTS_PATH, batch, events.Receipt)
+            except ConsoleUnreachable as error:
+                if error.status != httpx.codes.REQUEST_ENTITY_TOO_LARGE or len(stretch.events) == 1:
+                    raise
+                self._batch_size = len(stretch.events) // 2
+            else:
+                self._spool.forget(stretch)
+
+    def beat(self, heartbeat: events.Heartbeat) -> events.HeartbeatReply:
+        return self._post(events.HEARTBEAT_PATH, to_json(heartbeat), events.HeartbeatReply)
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _post(self, path: str, content: bytes, reply: type[Reply]) -> Reply:
+        timeout = {"timeout": httpx.Timeout(TIMEOUT_SECONDS).as_dict()}
+        request = httpx.Request(
+            "POST", self._url + path, headers=self._headers, content=content, extensions=timeout
+        )
+        try:
+            response = self._pool.send(request)
+            response.read()
+        except httpx.HTTPError as error:
+            raise ConsoleUnreachable(f"no answer from {self._url} ({type(error).__name__})") from None
+        status = response.status_code
+        if not response.is_success:
+            advice = f": {_ADVICE[status]}" if status in _ADVICE else ""
+            raise ConsoleUnreachable(f"{self._url} answered {status}{advice}", status)
+        try:
+            return reply.model_validate_json(response.content)
+        except ValidationError:
+            raise ConsoleUnreachable(f"{self._url} did not answer as a Peerwall console does") from None

@@ -1,0 +1,49 @@
+"""Reads a multipart upload into its form fields and its one file."""
+
+from dataclasses import dataclass
+from email.message import Message
+from email.parser import HeaderParser
+
+from guard.refusal import Reason, Refused
+
+MAX_PARTS = 16
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    name: str
+    content: bytes
+    content_type: str
+
+
+def read_upload(content_type: str, content: bytes) -> tuple[dict[str, str], File]:
+    envelope = Message()
+    envelope["content-type"] = content_type
+    boundary = envelope.get_boundary()
+    if envelope.get_content_type() != "multipart/form-data" or not boundary:
+        raise Refused(Reason.MALFORMED, "an upload must be multipart form data")
+    pieces = (b"\r\n" + content).split(b"\r\n--" + boundary.encode(), MAX_PARTS)
+    if len(pieces) < 3 or pieces[0] or pieces[-1].strip() != b"--":
+        raise Refused(Reason.MALFORMED, "the upload is cut short or has too many parts")
+    try:
+        return _read_parts(pieces[1:-1])
+    except UnicodeDecodeError:
+        raise Refused(Reason.MALFORMED, "the upload's fields must be UTF-8") from None
+
+
+def _read_parts(parts: list[bytes]) -> tuple[dict[str, str], File]:
+    form: dict[str, str] = {}
+    file = None
+    for part in parts:
+        head, _, value = part.removeprefix(b"\r\n").partition(b"\r\n\r\n")
+        headers = HeaderParser().parsestr(head.decode())
+        name = str(headers.get_param("name", "", "content-disposition"))
+        if name == "file" and file is None:
+            file = File(headers.get_filename() or "upload", value, headers.get_content_type())
+        elif name in form:
+            raise Refused(Reason.MALFORMED, "the upload repeats a field")
+        else:
+            form[name] = value.decode()
+    if file is None:
+        raise Refused(Reason.MALFORMED, "the upload has no file")
+    return form, file

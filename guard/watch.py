@@ -1,0 +1,178 @@
+"""The guard's background thread: probes, heartbeats, shipping, and the stopped key's probe.
+
+Enforcement never waits for any of it.
+"""
+
+import atexit
+import logging
+import os
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Literal, Protocol
+
+import httpx
+
+from guard import patch
+from guard.checks import check_engine, check_key_modes, failed, versions
+from guard.engine import Engine
+from guard.probes import run_probes
+from guard.refusal import Refused
+from guard.report import events
+from guard.report.events import Check, Status
+from guard.report.shipper import ConsoleUnreachable, Shipper
+
+log = logging.getLogger("peerwall")
+
+TICK_SECONDS = 1.0
+LONGEST_PAUSE_SECONDS = 15.0
+FLUSH_SECONDS = 8.0
+
+
+class Host(Protocol):
+    """The program that the guard runs in."""
+
+    @property
+    def name(self) -> Literal["hermes", "library"]: ...
+
+    def checks(self) -> list[Check]: ...
+
+
+class Library:
+    name: Literal["library"] = "library"
+
+    def __init__(self, engine: Engine) -> None:
+        self._key_file = engine.settings.key_file
+
+    def checks(self) -> list[Check]:
+        return [check_key_modes([self._key_file])] if self._key_file else []
+
+
+def shipper_for(engine: Engine) -> Shipper | None:
+    settings = engine.settings
+    if settings.console_url and settings.console_token:
+        return Shipper(engine.spool, settings.agent, settings.console_url, settings.console_token)
+    return None
+
+
+class Watch:
+    def __init__(self, engine: Engine, host: Host) -> None:
+        self._engine = engine
+        self._host = host
+        self._shipper = shipper_for(engine)
+        self._pid = 0
+        self._closing = threading.Event()
+        self._probes: list[Check] = []
+        self._probed_at = self._beat_at = self._retry_at = float("-inf")
+        self._reported_key: object = None
+        self._pause = 0.0
+        patch.witnesses.add(engine.recorder)
+        atexit.register(self.close)
+        self.keep_running()
+
+    def keep_running(self) -> None:
+        """Start the thread, also in a forked child, which inherits none."""
+        if self._pid != os.getpid() and not self._closing.is_set():
+            self._pid = os.getpid()
+            self._process = uuid.uuid4().hex
+            self._closing = threading.Event()
+            self._thread = threading.Thread(target=self._run, name="peerwall", daemon=True)
+            self._thread.start()
+
+    def close(self) -> None:
+        """Flush for a bounded time. What is left stays in the spool for the next start."""
+        atexit.unregister(self.close)
+        patch.witnesses.discard(self._engine.recorder)
+        self._closing.set()
+        if self._pid == os.getpid():
+            self._thread.join(FLUSH_SECONDS)
+        self._engine.close()
+
+    def _run(self) -> None:
+        while True:
+            for job in (self._verify, self._report, self._probe_key):
+                _carry_on_after(job)
+            if self._closing.wait(TICK_SECONDS):
+                break
+        _carry_on_after(self._sign_off)
+
+    def _verify(self) -> None:
+        if time.monotonic() - self._probed_at < events.VERIFY_SECONDS:
+            return
+        self._probes, self._probed_at = run_probes(), time.monotonic()
+        checks = self._checks()
+        self._engine.recorder.verified("live", checks, versions())
+        if names := [check.name for check in checks if check.status is Status.FAIL]:
+            log.warning("Failed checks: %s. `python -m guard verify` gives the fixes.", ", ".join(names))
+
+    def _checks(self) -> list[Check]:
+        try:
+            hosts = self._host.checks()
+        except Exception as error:
+            detail = f"The checks on {self._host.name} ended in {type(error).__name__}."
+            hosts = [failed("host.checks", 1, detail, "Run `python -m guard verify` to see where.")]
+        return self._probes + check_engine(self._engine) + hosts
+
+    def _report(self) -> None:
+        if self._shipper is None or time.monotonic() < self._retry_at:
+            return
+        try:
+            # The heartbeat goes first, since it must get out when the spool is what is broken.
+            key = self._engine.keys.describe()
+            if key != self._reported_key or time.monotonic() - self._beat_at >= events.HEARTBEAT_SECONDS:
+                self._shipper.beat(self._heartbeat())
+                self._beat_at, self._reported_key = time.monotonic(), key
+            with suppress(Refused):
+                self._shipper.ship(seconds=events.HEARTBEAT_SECONDS / 3)
+        except ConsoleUnreachable as error:
+            if not self._pause:
+                log.warning("Reports wait in the spool: %s.", error)
+            self._pause = min(LONGEST_PAUSE_SECONDS, self._pause * 2 or TICK_SECONDS)
+            self._retry_at = time.monotonic() + self._pause
+        else:
+            self._pause = 0.0
+
+    def _probe_key(self) -> None:
+        with suppress(Refused, httpx.HTTPError):
+            self._engine.gate.probe_stopped_key(self._engine.settings.workspace)
+
+    def _sign_off(self) -> None:
+        if self._shipper is None:
+            return
+        try:
+            with suppress(Refused):
+                self._shipper.ship(FLUSH_SECONDS)
+            self._shipper.beat(self._heartbeat(closing=True))
+        except ConsoleUnreachable as error:
+            log.warning("Reports wait in the spool until the next start: %s.", error)
+        finally:
+            self._shipper.close()
+
+    def _heartbeat(self, *, closing: bool = False) -> events.Heartbeat:
+        engine = self._engine
+        fingerprint, key_state = engine.keys.describe()
+        pending = 0
+        with suppress(Refused):
+            pending = engine.spool.pending()
+        return events.Heartbeat(
+            agent=engine.settings.agent,
+            process=self._process,
+            host=self._host.name,
+            workspace=engine.settings.workspace,
+            versions=versions(),
+            checks=self._checks(),
+            probes_age_seconds=int(time.monotonic() - self._probed_at),
+            key_fingerprint=fingerprint,
+            key_state=key_state,
+            pending_events=pending,
+            closing=closing,
+        )
+
+
+def _carry_on_after(job: Callable[[], None]) -> None:
+    try:
+        job()
+    except Exception:
+        log.exception("A background job failed, and will run again.")
