@@ -1,0 +1,1 @@
+"""Agents and what they report: heartbeats, decisions, verifications and gaps."""

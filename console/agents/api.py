@@ -1,0 +1,100 @@
+"""The ingest API. Its messages go to an agent's log, so they stay in English and never quote the input."""
+
+import logging
+
+from django.contrib.auth.decorators import login_not_required
+from django.db import OperationalError
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.urls import URLPattern, URLResolver
+from ninja import NinjaAPI
+from ninja.errors import AuthenticationError, HttpError, ValidationError
+from ninja.security import HttpBearer
+
+from console.agents import enrolment, heartbeats
+from console.agents.ingest import reading, storing
+from console.agents.models import Agent
+from guard.report.events import (
+    MAX_BATCH_BYTES,
+    MAX_BATCH_EVENTS,
+    Batch,
+    Heartbeat,
+    HeartbeatReply,
+    Receipt,
+)
+
+logger = logging.getLogger(__name__)
+
+
+class AgentRequest(HttpRequest):
+    auth: Agent
+
+
+class ReportToken(HttpBearer):
+    def authenticate(self, request: HttpRequest, token: str) -> Agent | None:
+        agent = enrolment.authenticate(token)
+        if agent is not None:
+            # This is the last step before the body is read.
+            _check_length(request)
+        return agent
+
+
+def _check_length(request: HttpRequest) -> None:
+    length = request.headers.get("Content-Length", "")
+    if not length.isdecimal():
+        raise HttpError(411, "The request needs a JSON body and a Content-Length header.")
+    if int(length) > MAX_BATCH_BYTES:
+        raise HttpError(413, f"The body is larger than {MAX_BATCH_BYTES} bytes. Send smaller batches.")
+
+
+api = NinjaAPI(title="Peerwall ingest", auth=ReportToken(), openapi_url=None, urls_namespace="ingest")
+
+
+@api.post("/events", response=Receipt)
+def events(request: AgentRequest, batch: Batch) -> Receipt:
+    return storing.store(_own_agent(request, batch.agent), batch.events)
+
+
+@api.post("/heartbeat", response=HeartbeatReply)
+def heartbeat(request: AgentRequest, beat: Heartbeat) -> HeartbeatReply:
+    heartbeats.record(_own_agent(request, beat.agent), beat)
+    return HeartbeatReply()
+
+
+def _own_agent(request: AgentRequest, claimed: str) -> Agent:
+    if claimed != request.auth.name:
+        raise HttpError(
+            403,
+            "This token belongs to another agent than the one that is reporting. "
+            "Set PEERWALL_AGENT to the name that the token was enrolled with.",
+        )
+    return request.auth
+
+
+@api.exception_handler(AuthenticationError)
+def unauthenticated(request: HttpRequest, error: AuthenticationError) -> HttpResponse:
+    detail = "The report token is missing, unknown or revoked. Get a new one on the agent's page."
+    return JsonResponse({"detail": detail}, status=401, headers={"WWW-Authenticate": "Bearer"})
+
+
+@api.exception_handler(ValidationError)
+def invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
+    if any(problem["type"] == "too_long" and problem["loc"][-1] == "events" for problem in error.errors):
+        return JsonResponse({"detail": f"A batch holds at most {MAX_BATCH_EVENTS} events."}, status=413)
+    return JsonResponse({"detail": reading.describe(error.errors)}, status=422)
+
+
+@api.exception_handler(OperationalError)
+def database_away(request: HttpRequest, error: OperationalError) -> HttpResponse:
+    logger.error("a report was turned away because of the database: %s", error)
+    return JsonResponse({"detail": "The console's database is unavailable. Try again later."}, status=503)
+
+
+def urls() -> tuple[list[URLResolver | URLPattern], str, str]:
+    """The routes, which ask for a token in place of a login."""
+    patterns, app_name, namespace = api.urls
+    routes: list[URLResolver | URLPattern] = []
+    for route in patterns:
+        if isinstance(route, URLPattern) and route.name != "api-root":
+            route.callback = login_not_required(route.callback)
+            routes.append(route)
+    return routes, app_name, namespace

@@ -1,0 +1,62 @@
+"""Registering agents, and the life of their report tokens."""
+
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from console.agents.models import Agent
+from console.core import tokens
+from guard.report.events import MAX_AGENT_NAME
+
+TOKEN_PREFIX = "pwr"  # noqa: S105
+
+
+class UnusableName(Exception):
+    """The message says why."""
+
+
+def enrol(name: str) -> tuple[Agent, str]:
+    """The agent and its token, which cannot be read again."""
+    if not 0 < len(name) <= MAX_AGENT_NAME:
+        raise UnusableName(_("An agent's name has 1 to %(most)d characters.") % {"most": MAX_AGENT_NAME})
+    if not name.isprintable() or name != name.strip():
+        raise UnusableName(_("An agent's name cannot hold invisible characters, or a space at either end."))
+    token = tokens.generate(TOKEN_PREFIX)
+    try:
+        with transaction.atomic():
+            agent = Agent.objects.create(
+                name=name, token_digest=tokens.digest(token), token_issued_at=timezone.now()
+            )
+    except IntegrityError:
+        raise UnusableName(
+            _("An agent with this name is already enrolled. For a new token, open its page in the console.")
+        ) from None
+    return agent, token
+
+
+def authenticate(token: str) -> Agent | None:
+    return Agent.objects.filter(token_digest=tokens.digest(token)).first()
+
+
+def replace_token(agent: Agent) -> str:
+    """End the old token at once. A retired agent comes back into use."""
+    token = tokens.generate(TOKEN_PREFIX)
+    _change_token(agent, token_digest=tokens.digest(token), token_issued_at=timezone.now(), retired_at=None)
+    return token
+
+
+def revoke_token(agent: Agent) -> None:
+    _change_token(agent, token_digest=None)
+
+
+def retire(agent: Agent) -> None:
+    """Stop expecting reports from an agent that has been shut down. Its history stays."""
+    _change_token(agent, token_digest=None, retired_at=timezone.now())
+
+
+@transaction.atomic
+def _change_token(agent: Agent, **changes: object) -> None:
+    Agent.objects.filter(pk=agent.pk).update(**changes)
+    # Heartbeats that came with the old token prove nothing any more.
+    agent.processes.all().delete()
+    agent.refresh_from_db()

@@ -1,0 +1,46 @@
+"""Which processes are running now."""
+
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from console.agents.models import Agent, Process
+from guard.report.events import HEARTBEAT_SECONDS, Heartbeat
+
+# Two heartbeats may go missing before a process counts as gone.
+SILENT_AFTER = timedelta(seconds=3 * HEARTBEAT_SECONDS)
+FORGET_AFTER = timedelta(days=1)
+
+
+@transaction.atomic
+def record(agent: Agent, heartbeat: Heartbeat) -> None:
+    now = timezone.now()
+    # Matching the token again keeps a heartbeat that raced with a revocation from counting.
+    if not Agent.objects.filter(pk=agent.pk, token_digest=agent.token_digest).update(last_heartbeat_at=now):
+        return
+    state = {
+        "host": heartbeat.host,
+        "workspace": heartbeat.workspace or "",
+        "versions": heartbeat.versions,
+        "check_results": [check.model_dump(mode="json") for check in heartbeat.checks],
+        "probes_age_seconds": heartbeat.probes_age_seconds,
+        "key_fingerprint": heartbeat.key_fingerprint or "",
+        "key_state": heartbeat.key_state,
+        "pending_events": heartbeat.pending_events,
+        "seen_at": now,
+    }
+    # Closing is final: an earlier heartbeat that arrives late must not revive the process.
+    if heartbeat.closing:
+        state["closed"] = True
+    Process.objects.update_or_create(agent=agent, uid=heartbeat.process, defaults=state)
+
+
+def live_processes(now: datetime) -> QuerySet[Process]:
+    # The upper bound matters after the console's own clock has been set back.
+    return Process.objects.filter(closed=False, seen_at__range=(now - SILENT_AFTER, now + SILENT_AFTER))
+
+
+def forget_ended_processes() -> None:
+    Process.objects.filter(seen_at__lt=timezone.now() - FORGET_AFTER).delete()

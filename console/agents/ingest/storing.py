@@ -1,0 +1,119 @@
+"""Stores a batch in one transaction, so that a receipt is never given for half of it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+
+from django.db import transaction
+from django.db.models import Model
+from django.utils import timezone
+
+from console.agents import models
+from console.agents.ingest.reading import Unreadable, read
+from console.agents.ingest.sequence import Sequence
+from console.agents.models import Agent, SeenEvent, Tally
+from guard.report import events
+from guard.report.events import Event, Receipt, Rejection
+
+
+def store(agent: Agent, raw_events: Iterable[object]) -> Receipt:
+    now = timezone.now()
+    items = list(read(raw_events, now))
+    with transaction.atomic():
+        # Two processes of one agent may ship the same events at the same moment.
+        agent = Agent.objects.select_for_update().get(pk=agent.pk)
+        new = _claim_unseen(agent, items)
+        _follow_sequence(agent, new)
+        rows = [_row(agent, item, now) for item in new]
+        _insert(rows)
+        _add_to_tallies(agent, [row for row in rows if isinstance(row, models.Decision)])
+    rejected = [Rejection(index=i.index, error=i.error) for i in items if isinstance(i, Unreadable)]
+    stored = sum(not isinstance(item, Unreadable) for item in new)
+    return Receipt(stored=stored, duplicates=len(items) - len(rejected) - stored, rejected=rejected)
+
+
+def _claim_unseen(agent: Agent, items: list[Event | Unreadable]) -> list[Event | Unreadable]:
+    ledger = SeenEvent.objects.filter(agent=agent, uid__in=[item.id for item in items])
+    seen = set(ledger.values_list("uid", flat=True))
+    new = []
+    for item in items:
+        if item.id not in seen:
+            seen.add(item.id)
+            new.append(item)
+    SeenEvent.objects.bulk_create(SeenEvent(agent_id=agent.pk, uid=item.id) for item in new)
+    return new
+
+
+def _follow_sequence(agent: Agent, items: list[Event | Unreadable]) -> None:
+    sequence = Sequence(agent)
+    for item in items:
+        if isinstance(item, Unreadable):
+            sequence.note_rejection()
+        else:
+            sequence.note(item)
+    sequence.save()
+
+
+def _row(agent: Agent, item: Event | Unreadable, now: datetime) -> Model:
+    match item:
+        case events.Decision():
+            return _decision_row(agent, item)
+        case events.Verification():
+            return models.Verification(
+                agent=agent,
+                at=item.at,
+                kind=item.process,
+                check_results=[check.model_dump(mode="json") for check in item.checks],
+                versions=item.versions,
+            )
+        case events.Gap():
+            return models.Gap(agent=agent, at=item.at, cause=item.cause, lost=item.lost)
+        case Unreadable():
+            return models.Gap(agent=agent, at=now, cause=models.Gap.REJECTED, lost=1, detail=item.error)
+
+
+def _decision_row(agent: Agent, event: events.Decision) -> models.Decision:
+    table = models.Refusal if not event.allowed else models.PaidChat if event.granted else models.Call
+    return table(
+        agent_id=agent.pk,
+        uid=event.id,
+        at=event.at,
+        operation=event.operation,
+        workspace=event.workspace,
+        peer=event.peer or "",
+        session=event.session or "",
+        trigger=str(event.trigger or ""),
+        reason=event.reason or "",
+        requested=str(event.requested or ""),
+        granted=str(event.granted or ""),
+        keys_removed=event.keys_removed,
+    )
+
+
+def _insert(rows: list[Model]) -> None:
+    by_table: defaultdict[type[Model], list[Model]] = defaultdict(list)
+    for row in rows:
+        by_table[type(row)].append(row)
+    for table, group in by_table.items():
+        table._default_manager.bulk_create(group)
+
+
+def _add_to_tallies(agent: Agent, decisions: list[models.Decision]) -> None:
+    zone = timezone.get_default_timezone()
+    counts = Counter(
+        (d.outcome.value, d.at.astimezone(zone).date(), agent.pk, d.peer, d.trigger, d.granted, d.reason)
+        for d in decisions
+    )
+    earlier = Tally.objects.filter(
+        outcome__in={key[0] for key in counts}, day__in={key[1] for key in counts}, agent=agent
+    )
+    before = {row[:-1]: row[-1] for row in earlier.values_list(*Tally.KEY, "count")}
+    Tally.objects.bulk_create(
+        (
+            Tally(**dict(zip(Tally.KEY, key, strict=True)), count=before.get(key, 0) + count)
+            for key, count in counts.items()
+        ),
+        update_conflicts=True,
+        unique_fields=Tally.KEY,
+        update_fields=["count"],
+    )

@@ -1,0 +1,22 @@
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError, CommandParser
+
+from console.agents import enrolment
+from console.core import database
+
+
+class Command(BaseCommand):
+    help = "Register an agent. Its report token, which is shown only once, is alone on standard output."
+    requires_system_checks = ()
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("name", metavar="NAME", help="the same as the agent's PEERWALL_AGENT")
+
+    def handle(self, *args: Any, name: str, **options: Any) -> None:
+        database.migrate()
+        try:
+            _, token = enrolment.enrol(name)
+        except enrolment.UnusableName as error:
+            raise CommandError(str(error)) from error
+        self.stdout.write(token)

@@ -1,0 +1,19 @@
+from console.agents.models.agents import Agent, Process, Verification
+from console.agents.models.decisions import Call, Decision, Outcome, PaidChat, Price, Refusal, Tally
+from console.agents.models.delivery import Gap, SeenEvent, Source
+
+__all__ = [
+    "Agent",
+    "Call",
+    "Decision",
+    "Gap",
+    "Outcome",
+    "PaidChat",
+    "Price",
+    "Process",
+    "Refusal",
+    "SeenEvent",
+    "Source",
+    "Tally",
+    "Verification",
+]

@@ -1,0 +1,99 @@
+"""Agents, and their proof that the guard is in place."""
+
+from functools import cached_property
+
+from django.db import models
+from django.urls import reverse
+from django.utils.translation import gettext_lazy as _
+
+from guard.report.events import MAX_AGENT_NAME, Check, Status
+
+PROBE_PREFIX = "probe."
+
+
+class Agent(models.Model):
+    name = models.CharField(max_length=MAX_AGENT_NAME, unique=True)
+    enrolled_at = models.DateTimeField(auto_now_add=True)
+    # Null once the token is revoked.
+    token_digest = models.CharField(max_length=64, unique=True, null=True)  # noqa: DJ001
+    token_issued_at = models.DateTimeField()
+    retired_at = models.DateTimeField(null=True)
+    last_heartbeat_at = models.DateTimeField(null=True)
+    # Unreadable events since the last good one. Each explains one missing sequence number.
+    unplaced_rejections = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        ordering = ("name",)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("agent", args=[self.pk])
+
+
+class CheckReport(models.Model):
+    check_results = models.JSONField()
+    versions = models.JSONField()
+
+    class Meta:
+        abstract = True
+
+    @cached_property
+    def checks(self) -> list[Check]:
+        return [Check.model_validate(result) for result in self.check_results]
+
+    @property
+    def probes(self) -> list[Check]:
+        return [check for check in self.checks if check.name.startswith(PROBE_PREFIX)]
+
+    @property
+    def passed_probes(self) -> list[Check]:
+        return [probe for probe in self.probes if probe.status is Status.PASS]
+
+
+class Process(CheckReport):
+    """The latest heartbeat of one running process, dated by the console's clock."""
+
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="processes", db_index=False)
+    uid = models.CharField(max_length=32)
+    host = models.CharField(max_length=16)
+    workspace = models.CharField(max_length=512, blank=True)
+    probes_age_seconds = models.PositiveBigIntegerField()
+    key_fingerprint = models.CharField(max_length=16, blank=True)
+    key_state = models.CharField(max_length=16)
+    pending_events = models.PositiveBigIntegerField()
+    seen_at = models.DateTimeField(db_index=True)
+    closed = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=("agent", "uid"), name="one_row_per_process"),)
+
+    def __str__(self) -> str:
+        return f"{self.host} {self.uid[:8]}"
+
+
+class Verification(CheckReport):
+    """One run of the probes. The latest is the last to arrive, whatever the agent's clock says."""
+
+    class Kind(models.TextChoices):
+        LIVE = "live", _("Live process")
+        FRESH = "fresh", _("Fresh process")
+
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="verifications", db_index=False)
+    at = models.DateTimeField()
+    kind = models.CharField(max_length=8, choices=Kind)
+
+    class Meta:
+        indexes = (models.Index(fields=("agent", "kind", "id"), name="verification_history"),)
+
+    def __str__(self) -> str:
+        return f"{self.kind} verification at {self.at}"
+
+    @property
+    def status(self) -> Status | None:
+        """The worst result. A run that shows no passing probes has proved nothing, and has none."""
+        for bad in (Status.FAIL, Status.WARN):
+            if any(check.status is bad for check in self.checks):
+                return bad
+        return Status.PASS if self.probes and self.probes == self.passed_probes else None

@@ -1,0 +1,110 @@
+"""What the guard decided about each memory call.
+
+Each outcome has a table of its own, so that the many plain calls neither pay for the logs' indexes
+nor lie in the way of their scans.
+"""
+
+from typing import ClassVar
+
+from django.db import models
+
+from console.agents.models.agents import Agent
+
+
+class Outcome(models.TextChoices):
+    CALL = "call"
+    PAID_CHAT = "paid_chat"
+    REFUSAL = "refusal"
+
+
+class Decision(models.Model):
+    outcome: ClassVar[Outcome]
+
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="+", db_index=False)
+    uid = models.CharField(max_length=32)
+    at = models.DateTimeField()
+    operation = models.CharField(max_length=64)
+    workspace = models.CharField(max_length=512)
+    peer = models.CharField(max_length=512, blank=True)
+    session = models.CharField(max_length=512, blank=True)
+    trigger = models.CharField(max_length=16, blank=True)
+    reason = models.CharField(max_length=64, blank=True)
+    requested = models.CharField(max_length=16, blank=True)
+    granted = models.CharField(max_length=16, blank=True)
+    keys_removed = models.PositiveBigIntegerField(default=0)
+
+    class Meta:
+        abstract = True
+
+    def __str__(self) -> str:
+        return f"{self.operation} at {self.at}"
+
+
+def newest_first_indexes(table: str, *filters: str) -> list[models.Index]:
+    """One index for the whole log and one for each filter, all in the order that pages read."""
+    return [
+        models.Index(fields=("at", "id"), name=f"{table}_by_time"),
+        *(models.Index(fields=(name, "at", "id"), name=f"{table}_by_{name}") for name in filters),
+    ]
+
+
+class Call(Decision):
+    """An allowed call that bought no reasoning."""
+
+    outcome = Outcome.CALL
+
+    class Meta:
+        indexes = newest_first_indexes("call")
+
+
+class PaidChat(Decision):
+    """A row of the reasoning log."""
+
+    outcome = Outcome.PAID_CHAT
+
+    class Meta:
+        indexes = newest_first_indexes("chat", "agent", "peer", "trigger", "granted")
+
+
+class Refusal(Decision):
+    outcome = Outcome.REFUSAL
+
+    class Meta:
+        indexes = newest_first_indexes("refusal", "agent", "peer", "trigger", "reason")
+
+
+class Tally(models.Model):
+    """Decisions counted by day in the console's time zone, so that no total has to read the logs."""
+
+    outcome = models.CharField(max_length=16, choices=Outcome)
+    day = models.DateField()
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="+", db_index=False)
+    peer = models.CharField(max_length=512, blank=True)
+    trigger = models.CharField(max_length=16, blank=True)
+    granted = models.CharField(max_length=16, blank=True)
+    reason = models.CharField(max_length=64, blank=True)
+    count = models.PositiveBigIntegerField()
+
+    KEY = ("outcome", "day", "agent_id", "peer", "trigger", "granted", "reason")
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint(
+                fields=("outcome", "day", "agent", "peer", "trigger", "granted", "reason"),
+                name="one_tally_per_kind_of_decision",
+            ),
+        )
+        indexes = (models.Index(fields=("peer",), name="tally_by_peer"),)
+
+    def __str__(self) -> str:
+        return f"{self.count} × {self.outcome} on {self.day}"
+
+
+class Price(models.Model):
+    """The operator's estimate for one chat, in place of the guard's default."""
+
+    level = models.CharField(max_length=16, primary_key=True)
+    microdollars = models.PositiveBigIntegerField()
+
+    def __str__(self) -> str:
+        return f"price of {self.level}"

@@ -1,0 +1,61 @@
+"""The `peerwall` command. It also exists in a guard-only install, so Django is imported late."""
+
+import os
+import sys
+from importlib.metadata import version
+from importlib.util import find_spec
+
+from console import config
+
+USAGE = """\
+usage: peerwall COMMAND [options]
+
+  serve [--bind HOST:PORT]   run the console
+  demo [--bind HOST:PORT]    run it on throwaway data, with simulated agents
+  enrol NAME                 register an agent and print its report token
+  log [--json]               print the reasoning log
+
+`peerwall COMMAND --help` explains one, and `peerwall help` lists Django's commands too."""
+
+NO_CONSOLE = """\
+peerwall: this install has the guard only, and the console needs the `console` extra.
+Install it from a checkout or wheel: python -m pip install '/path/to/peerwall[console]'
+The guard's own commands are under `python -m guard`."""
+
+# hermes's environment may hold any one of these for reasons of its own.
+CONSOLE_MODULES = ("django", "allauth", "celery", "gunicorn", "ninja")
+
+
+def main() -> None:
+    if not all(find_spec(name) for name in CONSOLE_MODULES):
+        sys.exit(NO_CONSOLE)
+    # The databases and schedules that libraries create are as private as the secrets.
+    os.umask(0o077)
+    try:
+        match sys.argv[1:]:
+            case [] | ["-h" | "--help"]:
+                print(USAGE)
+            case ["--version"]:
+                print(version("peerwall"))
+            case ["demo", *_]:
+                from console.demo.sandbox import throwaway_environment
+
+                with throwaway_environment():
+                    run_django("console.demo.settings")
+            case _:
+                run_django("console.settings")
+    except config.ConfigError as error:
+        sys.exit(f"peerwall: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:
+        # As in `peerwall log | head`. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def run_django(settings_module: str) -> None:
+    from django.core.management import execute_from_command_line
+
+    config.prepare_data_dir()
+    os.environ["DJANGO_SETTINGS_MODULE"] = settings_module
+    execute_from_command_line(["peerwall", *sys.argv[1:]])

@@ -1,0 +1,96 @@
+"""What the console reads from its environment and its data folder, before Django starts."""
+
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "[::1]")
+SECRET_KEY_FILE = "secret_key"  # noqa: S105
+
+
+class ConfigError(Exception):
+    """A setting that the operator must correct. The message says which, and how."""
+
+
+def data_dir() -> Path:
+    if chosen := os.environ.get("PEERWALL_DATA_DIR"):
+        return Path(chosen).expanduser().resolve()
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "peerwall"
+
+
+def prepare_data_dir() -> None:
+    """Create the folder and its secrets on first start."""
+    folder = data_dir()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _create_secret(folder / SECRET_KEY_FILE)
+        if not secret_key():
+            raise ConfigError(
+                f"{folder / SECRET_KEY_FILE} is empty. Restore it, or delete it to get a new one, "
+                "which signs everyone out."
+            )
+    except OSError as error:
+        raise ConfigError(
+            f"cannot use the data folder {folder}: {error.strerror}. "
+            "Set PEERWALL_DATA_DIR to a folder that this user can write to."
+        ) from error
+
+
+def _create_secret(path: Path) -> None:
+    if path.exists():
+        return
+    # Linking a finished file lets two first starts race and still agree on one whole secret.
+    with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
+        draft.write(secrets.token_urlsafe(48) + "\n")
+        draft.flush()
+        os.fsync(draft.fileno())
+        with suppress(FileExistsError):
+            os.link(draft.name, path)
+
+
+def secret_key() -> str:
+    """Empty before the first start, so that tools can import the settings without creating anything."""
+    try:
+        return (data_dir() / SECRET_KEY_FILE).read_text().strip()
+    except FileNotFoundError:
+        return ""
+
+
+def public_url() -> str:
+    """The origin at which people and agents reach the console, or nothing on a laptop."""
+    text = os.environ.get("PEERWALL_PUBLIC_URL", "").strip().rstrip("/").lower()
+    if text and not _is_origin(text):
+        raise ConfigError(
+            "PEERWALL_PUBLIC_URL must be a scheme, a host and perhaps a port, with no path, "
+            "such as https://peerwall.example.com"
+        )
+    return text
+
+
+def _is_origin(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        has_address = bool(url.hostname) and url.port != 0 and "@" not in url.netloc
+    except ValueError:
+        return False
+    return has_address and text in (f"http://{url.netloc}", f"https://{url.netloc}")
+
+
+def allowed_hosts() -> list[str]:
+    listed = os.environ.get("PEERWALL_ALLOWED_HOSTS", "").replace(",", " ").split()
+    for host in listed:
+        if "/" in host or ":" in host.rpartition("]")[2]:
+            raise ConfigError(
+                "PEERWALL_ALLOWED_HOSTS takes host names without a scheme or port, separated by commas, "
+                "such as host.docker.internal,172.17.0.1"
+            )
+    public_host = urlsplit(public_url()).hostname
+    return [*LOOPBACK_HOSTS, *listed, *([bracketed(public_host)] if public_host else [])]
+
+
+def bracketed(host: str) -> str:
+    """A host as URLs and Host headers spell it."""
+    return f"[{host}]" if ":" in host else host

@@ -1,0 +1,1 @@
+"""What every part of the console stands on: its processes, middleware and page furniture."""

@@ -1,0 +1,20 @@
+"""Getting the database ready, for any command that may be the first to run."""
+
+import fcntl
+
+from django.conf import settings
+from django.core.management import CommandError, call_command
+from django.db import DatabaseError, connection
+from django.db.migrations.executor import MigrationExecutor
+
+
+def migrate() -> None:
+    with (settings.DATA_DIR / "migrate.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        try:
+            executor = MigrationExecutor(connection)
+            if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+                call_command("migrate", verbosity=0, interactive=False)
+        except DatabaseError as error:
+            name = connection.settings_dict["NAME"]
+            raise CommandError(f"cannot use the database {name}: {error}") from error

@@ -1,0 +1,44 @@
+"""The address that the console listens on."""
+
+import errno
+import socket
+from argparse import ArgumentTypeError
+from dataclasses import dataclass
+
+from django.core.management import CommandError
+
+from console.config import bracketed
+
+EVERY_INTERFACE = {"0.0.0.0": "127.0.0.1", "::": "::1"}  # noqa: S104
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"{bracketed(self.host)}:{self.port}"
+
+    @property
+    def local_url(self) -> str:
+        return f"http://{Address(EVERY_INTERFACE.get(self.host, self.host), self.port)}"
+
+
+def parse_address(text: str) -> Address:
+    host, _, port = text.rpartition(":")
+    if not (host and port.isdecimal() and int(port) < 2**16):
+        raise ArgumentTypeError(f"{text!r} is not HOST:PORT, such as 127.0.0.1:8000")
+    return Address(host.strip("[]"), int(port))
+
+
+def listen(address: Address) -> socket.socket:
+    """Take the port before anything starts. gunicorn would only retry, and then fail in its own log."""
+    family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+    try:
+        return socket.create_server((address.host, address.port), family=family)
+    except OSError as error:
+        cause = "the port is already in use" if error.errno == errno.EADDRINUSE else error.strerror
+        raise CommandError(
+            f"cannot listen on {address}: {cause}. Choose another address with --bind HOST:PORT."
+        ) from error

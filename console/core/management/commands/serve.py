@@ -1,0 +1,100 @@
+import fcntl
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import httpx
+from django.conf import settings
+from django.core.management import BaseCommand, CommandError, CommandParser
+from django.db import connection
+
+from console.accounts.services import first_admin_path
+from console.config import bracketed
+from console.core import database
+from console.core.listening import EVERY_INTERFACE, Address, listen, parse_address
+from console.core.supervisor import Program, Supervisor
+
+
+class Command(BaseCommand):
+    help = "Migrate the database, then run the web server, the worker and beat until Ctrl-C."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument(
+            "--bind",
+            type=parse_address,
+            default="127.0.0.1:8000",
+            metavar="HOST:PORT",
+            help="where to listen (default: %(default)s)",
+        )
+
+    def handle(self, *args: Any, bind: Address, **options: Any) -> None:
+        with listen(bind) as listener, sole_use_of_data_dir():
+            address = Address(bind.host, listener.getsockname()[1])
+            database.migrate()
+            with Supervisor() as supervisor:
+                supervisor.start([web_server(listener, address)])
+                if supervisor.watch(until=lambda: is_healthy(address)):
+                    supervisor.start(self.companions(address))
+                    self.stdout.write(self.greeting(settings.PUBLIC_URL or address.local_url))
+                    self.stdout.flush()
+                    connection.close()
+                    supervisor.watch()
+
+    def companions(self, address: Address) -> list[Program]:
+        """What runs beside the web server, once that answers."""
+        return [
+            celery("worker", "--pool=threads", "--concurrency=2", "--without-mingle", "--without-gossip"),
+            celery("beat"),
+        ]
+
+    def greeting(self, url: str) -> str:
+        lines = [f"Peerwall is running at {url}/ with its data in {settings.DATA_DIR}. Ctrl-C stops it."]
+        if path := first_admin_path():
+            lines += ["Create the first admin with this one-time link:", f"  {url}{path}"]
+        return "\n".join(lines)
+
+
+def web_server(listener: socket.socket, address: Address) -> Program:
+    hosts = os.environ.get("PEERWALL_ALLOWED_HOSTS", "")
+    if address.host not in EVERY_INTERFACE:
+        hosts += f",{bracketed(address.host)}"
+    return Program(
+        name="the web server",
+        module="gunicorn",
+        arguments=["--config=python:console.core.gunicorn_config", f"--bind=fd://{listener.fileno()}"],
+        environment={"PEERWALL_ALLOWED_HOSTS": hosts},
+        descriptors=[listener.fileno()],
+    )
+
+
+def celery(command: str, *arguments: str) -> Program:
+    return Program(
+        name=f"Celery's {command}",
+        module="celery",
+        arguments=["--app=console.celery", "--quiet", command, "--loglevel=WARNING", *arguments],
+        # This command has run Django's checks already.
+        environment={"CELERY_SKIP_CHECKS": "1"},
+    )
+
+
+def is_healthy(address: Address) -> bool:
+    try:
+        return httpx.get(f"{address.local_url}/healthz", timeout=2, trust_env=False).is_success
+    except httpx.TransportError:
+        return False
+
+
+@contextmanager
+def sole_use_of_data_dir() -> Iterator[None]:
+    """Two beats on one folder would run every job twice."""
+    with (settings.DATA_DIR / "serve.lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise CommandError(
+                f"another console is running on {settings.DATA_DIR}. "
+                "Stop it, or set PEERWALL_DATA_DIR to another folder."
+            ) from None
+        yield

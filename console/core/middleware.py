@@ -1,0 +1,38 @@
+from collections.abc import Callable
+
+from django.core.exceptions import DisallowedHost
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.utils.cache import add_never_cache_headers
+from django.utils.translation import gettext as _
+
+Handler = Callable[[HttpRequest], HttpResponse]
+
+
+def explain_wrong_host(get_response: Handler) -> Handler:
+    """Django's own answer is a bare 400, and a container's first report often meets it."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        try:
+            request.get_host()
+        except DisallowedHost:
+            detail = _(
+                "The console does not answer under this host name. Add the name to PEERWALL_ALLOWED_HOSTS, "
+                "or set PEERWALL_PUBLIC_URL, and restart the console. A host name cannot hold an underscore."
+            )
+            if request.path.startswith("/api/"):
+                return JsonResponse({"detail": detail}, status=400)
+            return HttpResponse(detail, status=400, content_type="text/plain; charset=utf-8")
+        return get_response(request)
+
+    return middleware
+
+
+def never_store(get_response: Handler) -> Handler:
+    """Pages name members and sometimes show a token, and a stored one could show an old green."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        response = get_response(request)
+        add_never_cache_headers(response)
+        return response
+
+    return middleware

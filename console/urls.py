@@ -1,0 +1,10 @@
+from django.urls import include, path
+
+from console.agents import api
+from console.core.views import healthz
+
+urlpatterns = [
+    path("healthz", healthz, name="healthz"),
+    path("api/v1/", api.urls()),
+    path("accounts/", include("console.accounts.urls")),
+]

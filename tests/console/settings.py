@@ -1,0 +1,21 @@
+"""Settings for the tests that run inside pytest's own process. They never touch a real data folder."""
+
+import atexit
+import shutil
+import tempfile
+from pathlib import Path
+
+from console.settings import *  # noqa: F403
+from console.settings import DATABASES
+
+DATA_DIR = Path(tempfile.mkdtemp(prefix="peerwall-test-"))
+atexit.register(shutil.rmtree, DATA_DIR, ignore_errors=True)
+QUEUE_FILE = DATA_DIR / "queue.sqlite3"
+CELERY_BROKER_URL = f"sqla+sqlite:///{QUEUE_FILE}"
+if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
+    DATABASES["default"]["NAME"] = DATA_DIR / "console.sqlite3"
+
+SECRET_KEY = "only for tests"
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+# Otherwise every test client would scan the static folders again.
+WHITENOISE_AUTOREFRESH = True
