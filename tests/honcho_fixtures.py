@@ -33,6 +33,8 @@ class AnyHoncho:
     url: str
     key: str = field(repr=False)
     workspace: str = field(default_factory=lambda: f"test-{uuid.uuid4().hex[:16]}")
+    # A real server queues a post's work after it has answered, so one look at an idle queue proves nothing.
+    queue_lag: float = 0.0
 
     def client(self) -> httpx.Client:
         """Plain HTTP with the admin key."""
@@ -44,14 +46,15 @@ class AnyHoncho:
     def settle(self) -> None:
         """Wait until the workspace's messages are derived and its dreams are over."""
         deadline = time.monotonic() + SETTLE_SECONDS
+        previous = None
         with self.client() as client:
-            while True:
+            while time.monotonic() < deadline:
                 queue = client.get(f"/v3/workspaces/{self.workspace}/queue/status").raise_for_status().json()
-                if queue["completed_work_units"] == queue["total_work_units"]:
+                if queue == previous and queue["completed_work_units"] == queue["total_work_units"]:
                     return
-                if time.monotonic() > deadline:
-                    raise TimeoutError(f"Honcho still has work queued. Is its deriver running? {queue}")
-                time.sleep(0.1)
+                previous = queue
+                time.sleep(self.queue_lag)
+        raise TimeoutError(f"Honcho still has work queued. Is its deriver running? {previous}")
 
 
 def check_real_server(url: str, key: str) -> None:
@@ -75,7 +78,7 @@ def pytest_configure() -> None:
 def fresh_workspace(server: str) -> Iterator[AnyHoncho]:
     """An unused workspace name on one of `SERVERS`, for fixtures that outlive a single test."""
     if server == "real":
-        yield AnyHoncho(REAL_URL, REAL_KEY)
+        yield AnyHoncho(REAL_URL, REAL_KEY, queue_lag=0.4)
     else:
         with SimulatedHoncho() as simulator:
             yield AnyHoncho(simulator.url, simulator.admin_key)

@@ -16,7 +16,7 @@ CARD_LINE_LENGTH = 190
 def dream(workspace: Workspace, asked: Dream) -> None:
     observer, observed = asked.observer, asked.observed or asked.observer
     session = workspace.sessions.get(asked.session_id or "")
-    workspace.work_done.append(WorkUnit(observed))
+    workspace.work_done.append(WorkUnit(observed, dreamer=observer))
     if not {observer, observed} <= workspace.peers.keys():
         return
     if not workspace.setting("dream", "enabled", session):
@@ -31,7 +31,6 @@ def dream(workspace: Workspace, asked: Dream) -> None:
         aside = f"; also saw <{overheard}>" if overheard else ""
         if recent:
             _conclude(reach, "deductive", f"{observed} has stated habits{aside}", recent[:1])
-        if len(recent) > 1:
             _conclude(reach, "inductive", f"{observed} tends to share personal routines", recent[:2])
     if workspace.setting("peer_card", "create", session):
         facts = [conclusion.content for conclusion in recent] + ([f"saw {overheard}"] if overheard else [])

@@ -1,4 +1,4 @@
-"""Honcho's filter language: AND, OR, NOT and comparison operators, with SQL's treatment of NULL."""
+"""Honcho's filter language: AND, OR, NOT and comparison operators."""
 
 import operator
 from collections.abc import Callable, Iterable, Mapping
@@ -10,12 +10,13 @@ from .errors import ApiError
 from .records import Json, Record
 
 Row = TypeVar("Row", bound=Record)
-# None is SQL's "unknown": neither it nor its negation selects a row.
-Test = Callable[[Any], bool | None]
+Test = Callable[[Any], bool]
 
 MAX_DEPTH = 5
 ORDERINGS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 OPERATORS = {*ORDERINGS, "ne", "in", "contains", "icontains"}
+JSON_COLUMNS = {"metadata", "configuration"}
+LEVELS = ("contradiction", "deductive", "explicit", "inductive")
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,9 @@ class Table:
         if name not in self.columns:
             raise ApiError(422, f"Column '{name}' {self.unknown_column} on {self.name}")
         attribute = self.columns[name]
-        test = _condition(wanted, _moment if attribute == "created_at" else lambda value: value)
+        if isinstance(wanted, dict) and attribute not in JSON_COLUMNS and not wanted.keys() <= OPERATORS:
+            raise ApiError(422, f"Invalid filter for column '{name}': unsupported operator")
+        test = _condition(wanted, OPERAND_READERS.get(attribute, lambda value: value))
         return (lambda row: test(getattr(row, attribute))) if test else None
 
 
@@ -92,7 +95,7 @@ def _condition(wanted: Any, convert: Callable[[Any], Any]) -> Test | None:
 
 def _member(key: str, test: Test | None) -> Test | None:
     """Apply a test to one key of a JSON column."""
-    return (lambda value: isinstance(value, dict) and bool(test(value.get(key)))) if test else None
+    return (lambda value: isinstance(value, dict) and test(value.get(key))) if test else None
 
 
 def _compare(name: str, operand: Any, convert: Callable[[Any], Any]) -> Test | None:
@@ -106,7 +109,7 @@ def _compare(name: str, operand: Any, convert: Callable[[Any], Any]) -> Test | N
     if name == "in" and not isinstance(operand, list):
         raise ApiError(422, f"Invalid value for 'in' operator: {operand}")
     expected = [convert(item) for item in operand] if name == "in" else convert(operand)
-    return lambda value: None if value is None else _holds(name, value, expected)
+    return lambda value: value is not None and _holds(name, value, expected)
 
 
 def _holds(name: str, value: Any, operand: Any) -> bool:
@@ -128,16 +131,11 @@ def _holds(name: str, value: Any, operand: Any) -> bool:
 
 def _all(tests: Iterable[Test | None]) -> Test | None:
     conditions = [test for test in tests if test]
-
-    def conjunction(row: Any) -> bool | None:
-        results = {test(row) for test in conditions}
-        return False if False in results else None if None in results else True
-
-    return conjunction if conditions else None
+    return (lambda row: all(test(row) for test in conditions)) if conditions else None
 
 
 def _negate(test: Test) -> Test:
-    return lambda row: None if (result := test(row)) is None else not result
+    return lambda row: not test(row)
 
 
 def _moment(value: Any) -> datetime:
@@ -146,3 +144,18 @@ def _moment(value: Any) -> datetime:
     except (TypeError, ValueError):
         raise ApiError(422, f"Invalid datetime value: {value}") from None
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _level(value: Any) -> Any:
+    if value not in LEVELS:
+        raise ApiError(422, f"Invalid value for column 'level': {value!r}. Expected one of {list(LEVELS)}")
+    return value
+
+
+def _id_list(value: Any) -> Any:
+    if not isinstance(value, list):
+        raise ApiError(422, "Invalid filter for column 'source_ids': expected a list")
+    return value
+
+
+OPERAND_READERS = {"created_at": _moment, "level": _level, "source_ids": _id_list}

@@ -15,7 +15,7 @@ def represent(conclusions: Sequence[Conclusion], asked: Selection) -> str:
     limit = asked.max_conclusions or DEFAULT_CONCLUSIONS
     found: list[Conclusion] = []
     if asked.search_query:
-        top_k = asked.search_top_k or limit // 3
+        top_k = asked.search_top_k or max(limit // 3, 1)
         found = nearest(asked.search_query, conclusions, top_k, asked.search_max_distance)
     chosen = list(dict.fromkeys([*found, *reversed(conclusions)]))[:limit]
     return markdown(sorted(chosen, key=lambda conclusion: conclusion.created_at))

@@ -17,6 +17,7 @@ class WorkUnit:
 
     observed: str | None = None
     session: Session | None = None
+    dreamer: str | None = None
 
 
 @dataclass(kw_only=True, eq=False)

@@ -49,6 +49,7 @@ def query(call: Call) -> list[Json]:
 
 @router.on("DELETE", WORKSPACE + "/conclusions/{conclusion}")
 def delete(call: Call) -> Response:
-    if call.workspace.conclusions.pop(call.path("conclusion"), None) is None:
-        raise ApiError(404, "Conclusion not found")
+    name = call.path("conclusion")
+    if call.workspace.conclusions.pop(name, None) is None:
+        raise ApiError(404, f"Document {name} not found or does not belong to workspace {call.workspace.id}")
     return no_content()

@@ -56,13 +56,14 @@ def delete(call: Call) -> Response:
 
 @router.on("GET", WORKSPACE + "/queue/status")
 def queue_status(call: Call) -> Json:
-    sender, session = (call.request.query_params.get(name) for name in ("sender_id", "session_id"))
-    units = [
-        unit
-        for unit in call.workspace.work_done
-        if (not sender or unit.observed == sender)
-        and (not session or (unit.session and unit.session.id == session))
-    ]
+    query = call.request.query_params
+    units = call.workspace.work_done
+    if observer := query.get("observer_id"):
+        units = [unit for unit in units if unit.dreamer == observer]
+    if sender := query.get("sender_id"):
+        units = [unit for unit in units if unit.observed == sender]
+    if session := query.get("session_id"):
+        units = [unit for unit in units if unit.session and unit.session.id == session]
     by_session = Counter(unit.session.queue_id for unit in units if unit.session and not session)
     sessions = {name: {"session_id": name, **_finished(count)} for name, count in by_session.items()}
     return {**_finished(len(units)), "sessions": sessions or None}
