@@ -46,10 +46,10 @@ def test_deleting_a_conclusion_with_dots_in_its_id_deletes_a_session(sdk, api):
 
 
 def test_deleting_the_conclusion_called_dot_dot_deletes_the_workspace(sdk, api):
-    alice = sdk.peer("alice")
+    api.ok("POST", "peers", {"id": "alice"})
     assert api.workspace_exists()
 
-    alice.conclusions.delete("..")
+    sdk.peer("alice").conclusions.delete("..")
 
     eventually(lambda: not api.workspace_exists())
 
