@@ -2,9 +2,12 @@ from django.urls import include, path
 
 from console.agents import api
 from console.core.views import healthz
+from console.dashboard.views import dashboard
 
 urlpatterns = [
     path("healthz", healthz, name="healthz"),
     path("api/v1/", api.urls()),
     path("accounts/", include("console.accounts.urls")),
+    path("", include("console.agents.urls")),
+    path("", dashboard, name="dashboard"),
 ]

@@ -48,6 +48,10 @@ class CheckReport(models.Model):
         return [check for check in self.checks if check.name.startswith(PROBE_PREFIX)]
 
     @property
+    def other_checks(self) -> list[Check]:
+        return [check for check in self.checks if not check.name.startswith(PROBE_PREFIX)]
+
+    @property
     def passed_probes(self) -> list[Check]:
         return [probe for probe in self.probes if probe.status is Status.PASS]
 

@@ -1,0 +1,100 @@
+"""The logs' filters. Each narrows the rows, the tallies behind the totals and the gaps alike."""
+
+from datetime import date, datetime, time
+from functools import cached_property
+from typing import Any
+
+import django_filters as filters
+from django import forms
+from django.db.models import QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from console.agents import reasons, wording
+from console.agents.models import Agent, Gap, Tally
+from guard.levels import Level
+from guard.refusal import Reason
+
+# Any real report lies between these, and a time-zone shift cannot overflow from them.
+FIRST_DAY, LAST_DAY = date(1970, 1, 1), date(9000, 1, 1)
+
+
+class DateInput(forms.DateInput):
+    input_type = "date"
+
+
+class FilterForm(forms.Form):
+    field_order = ("agent", "peer", "trigger", "level", "rule", "reason", "since", "until")
+
+    def clean(self) -> None:
+        since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")
+        if since and until and since > until:
+            self.add_error("until", _("This is before the first day."))
+
+
+class DecisionFilter(filters.FilterSet):  # type: ignore[misc]
+    agent = filters.ModelChoiceFilter(
+        label=_("Agent"), queryset=Agent.objects.all(), to_field_name="name", empty_label=_("All")
+    )
+    peer = filters.CharFilter(label=_("Peer"), method="by_peer", max_length=512)
+    trigger = filters.ChoiceFilter(
+        label=_("Trigger"), choices=list(wording.TRIGGERS.items()), empty_label=_("All")
+    )
+    since = filters.DateFilter(label=_("From"), method="by_day", widget=DateInput)
+    until = filters.DateFilter(label=_("To"), method="by_day", widget=DateInput)
+
+    class Meta:
+        form = FilterForm
+
+    def by_peer(self, rows: QuerySet[Any], name: str, value: str) -> QuerySet[Any]:
+        return rows.filter(peer__in=self._peers)
+
+    @cached_property
+    def _peers(self) -> list[str]:
+        """A whole id means that peer alone. A part is looked up in the tallies, which are far fewer."""
+        text = self.form.cleaned_data["peer"]
+        if Tally.objects.filter(peer=text).exists():
+            return [text]
+        return list(Tally.objects.filter(peer__icontains=text).values_list("peer", flat=True).distinct())
+
+    def by_day(self, rows: QuerySet[Any], name: str, day: date) -> QuerySet[Any]:
+        lookup, edge = ("gte", time.min) if name == "since" else ("lte", time.max)
+        if rows.model is Tally:
+            return rows.filter(**{f"day__{lookup}": day})
+        moment = datetime.combine(min(max(day, FIRST_DAY), LAST_DAY), edge, timezone.get_default_timezone())
+        return rows.filter(**{f"at__{lookup}": moment})
+
+    def gaps(self) -> QuerySet[Gap]:
+        """Nobody knows whose events were lost, so only the agent and the first day narrow these.
+
+        A gap is dated when it was noticed, which may be after the days that it affects.
+        """
+        gaps = Gap.objects.all()
+        for name in ("agent", "since"):
+            gaps = self.filters[name].filter(gaps, self.form.cleaned_data[name])
+        return gaps
+
+
+class PaidChatFilter(DecisionFilter):
+    level = filters.ChoiceFilter(
+        label=_("Level"),
+        field_name="granted",
+        choices=[(level.value, level.value) for level in Level],
+        empty_label=_("All"),
+    )
+
+
+class RefusalFilter(DecisionFilter):
+    rule = filters.ChoiceFilter(
+        label=_("Rule"), method="by_rule", choices=[(n, n) for n in "12345"], empty_label=_("All")
+    )
+    # Free text behind a menu, since a newer guard may send codes that the menu lacks.
+    reason = filters.CharFilter(label=_("Reason"), max_length=64, widget=forms.Select)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        codes = dict.fromkeys([*Reason, *filter(None, [self.data.get("reason")])])
+        self.form.fields["reason"].widget.choices = [("", _("All")), *((code, code) for code in codes)]
+
+    def by_rule(self, rows: QuerySet[Any], name: str, rule: str) -> QuerySet[Any]:
+        return rows.filter(reason__in=reasons.codes_for(int(rule)))

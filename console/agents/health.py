@@ -1,0 +1,134 @@
+"""Whether an agent is protected. Only fresh proof from every running process says so."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db import models
+from django.db.models import OuterRef, QuerySet, Subquery
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from console.agents.heartbeats import live_processes
+from console.agents.models import Agent, Process, Verification
+from console.agents.models.agents import CheckReport
+from guard.report.events import VERIFY_SECONDS, Status
+
+# The daily run may be a little late without the agent turning red.
+PROBES_STALE_SECONDS = VERIFY_SECONDS + 60 * 60
+
+
+class State(models.TextChoices):
+    """The worst first."""
+
+    AT_RISK = "at_risk", gettext_lazy("At risk")
+    SILENT = "silent", gettext_lazy("Silent")
+    PROTECTED = "protected", gettext_lazy("Protected")
+
+
+@dataclass(frozen=True)
+class Concern:
+    """One reason why an agent is not protected. Silence bears on every rule, and so names none."""
+
+    rule: int | None
+    detail: str
+    fix: str
+
+
+@dataclass(frozen=True)
+class Health:
+    agent: Agent
+    state: State
+    concerns: list[Concern]
+    processes: Sequence[Process]
+
+
+def survey(agents: QuerySet[Agent]) -> list[Health]:
+    """The health of each agent, the worst first, in three queries however many there are."""
+    now = timezone.now()
+    fresh_runs = Verification.objects.filter(agent=OuterRef("pk"), kind=Verification.Kind.FRESH)
+    found = list(agents.annotate(fresh_id=Subquery(fresh_runs.order_by("-pk").values("pk")[:1])))
+    latest_fresh = Verification.objects.in_bulk([agent.fresh_id for agent in found if agent.fresh_id])
+    processes = defaultdict(list)
+    for process in live_processes(now).filter(agent__in=found).order_by("pk"):
+        processes[process.agent_id].append(process)
+    healths = [assess(agent, processes[agent.pk], latest_fresh.get(agent.fresh_id), now) for agent in found]
+    return sorted(healths, key=lambda health: State.values.index(health.state))
+
+
+def health_of(agent: Agent) -> Health:
+    return survey(Agent.objects.filter(pk=agent.pk))[0]
+
+
+def assess(agent: Agent, live: Sequence[Process], fresh: Verification | None, now: datetime) -> Health:
+    concerns = [concern for process in live for concern in _process_concerns(process, now)]
+    if fresh is not None and fresh.status is Status.FAIL:
+        concerns += [_in_fresh_process(c) for c in _check_concerns(fresh) if c not in concerns]
+    if not live:
+        return Health(agent, State.SILENT, [_silence(agent), *concerns], live)
+    return Health(agent, State.AT_RISK if concerns else State.PROTECTED, list(dict.fromkeys(concerns)), live)
+
+
+def _process_concerns(process: Process, now: datetime) -> Iterator[Concern]:
+    yield from _check_concerns(process)
+    restart = _("Restart the agent. It runs the probes as it starts.")
+    if not process.probes:
+        yield Concern(5, _("A running process has reported no delete probes."), restart)
+    elif process.probes_age_seconds + (now - process.seen_at).total_seconds() > PROBES_STALE_SECONDS:
+        yield Concern(5, _("The delete probes last ran more than a day ago."), restart)
+    if process.key_state == "stopped":
+        yield Concern(
+            3,
+            _("Honcho rejected the key, so the agent has stopped using memory."),
+            _("Find out on Honcho's dashboard whether the key was revoked, and give the agent a valid one."),
+        )
+    elif process.key_state == "missing":
+        yield Concern(
+            3,
+            _("The agent has no Honcho key, so it runs without memory."),
+            _("Give it one in honcho.json, in HONCHO_API_KEY or in the file that PEERWALL_KEY_FILE names."),
+        )
+
+
+def _check_concerns(report: CheckReport) -> Iterator[Concern]:
+    probes = report.probes
+    # One missing patch fails most of the probes, and is still one thing to fix.
+    if unproven := [probe for probe in probes if probe.status is not Status.PASS]:
+        detail = _("%(failed)d of %(all)d delete probes did not pass.")
+        fixes = " ".join(dict.fromkeys(probe.fix for probe in unproven if probe.fix))
+        yield Concern(5, detail % {"failed": len(unproven), "all": len(probes)}, fixes)
+    for check in report.other_checks:
+        if check.status in (Status.FAIL, Status.WARN):
+            yield Concern(check.rule, check.detail or check.name, check.fix)
+
+
+def _in_fresh_process(concern: Concern) -> Concern:
+    return Concern(
+        concern.rule,
+        _("In the latest fresh-process verification: %(detail)s") % {"detail": concern.detail},
+        _("%(fix)s Then run `python -m guard verify` again.") % {"fix": concern.fix},
+    )
+
+
+def _silence(agent: Agent) -> Concern:
+    if agent.retired_at:
+        return Concern(None, _("The agent is retired."), _("To use it again, issue a new token."))
+    if agent.token_digest is None:
+        return Concern(
+            None,
+            _("Its token is revoked, so it cannot report."),
+            _("Issue a new token, or retire the agent if it is shut down for good."),
+        )
+    if agent.last_heartbeat_at is None or agent.last_heartbeat_at < agent.token_issued_at:
+        return Concern(
+            None,
+            _("No heartbeat has arrived since its token was issued."),
+            _("Install the guard with that token and restart the agent. If the token is lost, replace it."),
+        )
+    return Concern(
+        None,
+        _("No process is reporting, so nothing shows that the guard is in place."),
+        _("Check that the agent is running and can reach the console. Its reports wait in its spool."),
+    )

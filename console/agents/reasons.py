@@ -1,0 +1,135 @@
+"""Each refusal code in plain words, with the rule that it serves and what to do about it."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from django.utils.translation import gettext_lazy as _
+
+from guard.refusal import Reason
+
+if TYPE_CHECKING:
+    from django_stubs_ext import StrOrPromise
+
+
+@dataclass(frozen=True)
+class Explanation:
+    # None where the guard refused because it was in doubt.
+    rule: int | None
+    title: "StrOrPromise"
+    next_step: "StrOrPromise"
+
+
+_READ_THE_CHAT = _("Nothing was sent. If it repeats, read that member's chat for a prompt injection.")
+_FIND_THE_CAUSE = _("Nothing was changed. Read the chat at that time to find who or what asked for it.")
+_OUTSIDE_ALLOW_LIST = _("Nothing was sent. If this began with an upgrade of honcho-ai, upgrade Peerwall too.")
+
+EXPLANATIONS: dict[str, Explanation] = {
+    Reason.CROSS_PEER: Explanation(1, _("Asked for someone else's memory"), _READ_THE_CHAT),
+    Reason.FOREIGN_SESSION: Explanation(1, _("Asked for someone else's conversation"), _READ_THE_CHAT),
+    Reason.FOREIGN_WORKSPACE: Explanation(1, _("Named another workspace"), _READ_THE_CHAT),
+    Reason.FOREIGN_CONCLUSION: Explanation(
+        1,
+        _("Named a conclusion that this member does not have"),
+        _("Usually a mistyped or already deleted id. Read the chat only if it repeats."),
+    ),
+    Reason.COMPANION_QUERIED: Explanation(
+        1, _("Asked the AI peer, not the member"), _("Change the calling code to ask `turn.peer`.")
+    ),
+    Reason.ENUMERATION: Explanation(1, _("Tried to list or search beyond one member"), _READ_THE_CHAT),
+    Reason.PEER_EXPOSED: Explanation(
+        1,
+        _("This peer has shared a session, and may hold others' words"),
+        _(
+            "The member gets no recall from this peer. Point the agent at a new workspace. "
+            "Deleting the shared session does not clean the peer."
+        ),
+    ),
+    Reason.NO_SENDER: Explanation(
+        2,
+        _("There was no authenticated sender"),
+        _("Expected for scheduled jobs and the command line. In a chat, run `python -m guard verify`."),
+    ),
+    Reason.SHARED_TRANSCRIPT: Explanation(
+        2,
+        _("Several senders share this conversation"),
+        _("Turn on `group_sessions_per_user` and `thread_sessions_per_user` in hermes, and restart it."),
+    ),
+    Reason.UNBOUND_CLIENT: Explanation(
+        2,
+        _("Code used Honcho outside any turn"),
+        _("Find the script or plugin that builds its own client, and have it use `Guard.turn()`."),
+    ),
+    Reason.NO_KEY: Explanation(3, _("The agent had no Honcho key"), _("Give the agent its key.")),
+    Reason.KEY_REJECTED: Explanation(
+        3,
+        _("Honcho rejected the key"),
+        _("Find out on Honcho's dashboard whether the key was revoked, and give the agent a valid one."),
+    ),
+    Reason.KEY_STOPPED: Explanation(
+        3,
+        _("Held back, since Honcho rejected this key earlier"),
+        _("Give the agent a valid key. Memory resumes by itself once Honcho accepts one."),
+    ),
+    Reason.KEY_MINTING: Explanation(3, _("Tried to create a Honcho key"), _FIND_THE_CAUSE),
+    Reason.FOREIGN_HOST: Explanation(
+        3,
+        _("Addressed a host other than the agent's Honcho"),
+        _("The key was not sent. Find the code that changed the address."),
+    ),
+    Reason.WEBHOOK: Explanation(3, _("Tried to use Honcho's webhooks"), _FIND_THE_CAUSE),
+    Reason.BUDGET_REACHED: Explanation(
+        4,
+        _("The day's budget was used up"),
+        _("Paid chats resume the next day. The reasoning log shows what spent it."),
+    ),
+    Reason.FORCED_DREAM: Explanation(4, _("Tried to force a dream"), _FIND_THE_CAUSE),
+    Reason.DELETE_WORKSPACE: Explanation(
+        5,
+        _("Tried to delete a workspace"),
+        _("Nothing was deleted. Unless you were testing the patch, read the chat for a prompt injection."),
+    ),
+    Reason.DELETE_SESSION: Explanation(5, _("Tried to delete a session"), _FIND_THE_CAUSE),
+    Reason.CONFIG_CHANGE: Explanation(5, _("Tried to change Honcho's configuration"), _FIND_THE_CAUSE),
+    Reason.UNKNOWN_ROUTE: Explanation(None, _("Used a route that is not allowed"), _OUTSIDE_ALLOW_LIST),
+    Reason.UNKNOWN_FIELD: Explanation(None, _("Used a field that is not allowed"), _OUTSIDE_ALLOW_LIST),
+    Reason.MALFORMED: Explanation(
+        None, _("The request could not be read"), _("Nothing was sent. Check what the calling code passes.")
+    ),
+    Reason.TOO_LARGE: Explanation(
+        None, _("The request was too large"), _("Have the caller send the content in smaller parts.")
+    ),
+    Reason.UNVERIFIED: Explanation(
+        None,
+        _("Honcho's answer to an ownership check was unreadable"),
+        _("Check that Honcho is healthy, and that no proxy changes its answers."),
+    ),
+    Reason.SPOOL_UNWRITABLE: Explanation(
+        None,
+        _("The decision could not be logged"),
+        _("Free disk space on the agent, or make its state folder writable."),
+    ),
+    Reason.SDK_UNSUPPORTED: Explanation(
+        None,
+        _("This version of honcho-ai cannot be guarded"),
+        _("Run `python -m guard verify` on the agent. It names the versions that work."),
+    ),
+    Reason.GUARD_CLOSED: Explanation(
+        None,
+        _("The guard had already been closed"),
+        _("Harmless during a shutdown. Otherwise the caller uses a turn after `Guard.close()`."),
+    ),
+}
+
+UNKNOWN = Explanation(
+    None,
+    _("Refused for a reason that this console does not know"),
+    _("The agent's guard may be newer than the console. Upgrade the console."),
+)
+
+
+def explain(code: str) -> Explanation:
+    return EXPLANATIONS.get(code, UNKNOWN)
+
+
+def codes_for(rule: int) -> list[str]:
+    return [code for code, explanation in EXPLANATIONS.items() if explanation.rule == rule]

@@ -1,0 +1,24 @@
+import re
+from collections.abc import Mapping
+from typing import Any, cast
+
+from django import template
+from django.utils.html import escape
+from django.utils.safestring import SafeString
+
+from console.agents import reasons, wording
+
+register = template.Library()
+register.filter("explained", reasons.explain)
+
+
+@register.filter
+def worded(code: str | None, vocabulary: str) -> str:
+    words = cast(Mapping[Any, object], wording.VOCABULARIES[vocabulary])
+    return str(words.get(code, code))
+
+
+@register.filter
+def with_code(text: object) -> SafeString:
+    """Escape a sentence, then set what it has in backticks as code."""
+    return SafeString(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(str(text))))

@@ -1,0 +1,19 @@
+from django.urls import path
+
+from console.agents.views import agents, enrolling, logs
+
+urlpatterns = [
+    path("agents/", agents.agent_list, name="agents"),
+    path("agents/add/", enrolling.add_agent, name="add_agent"),
+    path("agents/<int:pk>/", agents.agent_detail, name="agent"),
+    path("agents/<int:pk>/verifications/", agents.verifications, name="verifications"),
+    path("agents/<int:pk>/connection/", enrolling.connection, name="connection"),
+    path("agents/<int:pk>/replace-token/", enrolling.replace_token, name="replace_token"),
+    path("agents/<int:pk>/revoke-token/", enrolling.revoke_token, name="revoke_token"),
+    path("agents/<int:pk>/retire/", enrolling.retire, name="retire_agent"),
+    path("reasoning/", logs.reasoning_log, name="reasoning"),
+    path("reasoning/export.csv", logs.reasoning_csv, name="reasoning_csv"),
+    path("reasoning/prices/", logs.price_table, name="prices"),
+    path("refusals/", logs.refusals, name="refusals"),
+    path("refusals/export.csv", logs.refusals_csv, name="refusals_csv"),
+]

@@ -1,0 +1,58 @@
+"""Adding an agent, and changing its token."""
+
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST, require_safe
+
+from console.agents import enrolment
+from console.agents.forms import EnrolForm
+from console.agents.health import health_of
+from console.agents.instructions import Instructions
+from console.agents.models import Agent
+
+
+def add_agent(request: HttpRequest) -> HttpResponse:
+    form = EnrolForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        try:
+            return _show_token(request, *enrolment.enrol(form.cleaned_data["name"]))
+        except enrolment.UnusableName as error:
+            form.add_error("name", str(error))
+    return render(request, "agents/add.html", {"form": form})
+
+
+@require_POST
+def replace_token(request: HttpRequest, pk: int) -> HttpResponse:
+    agent = get_object_or_404(Agent, pk=pk)
+    return _show_token(request, agent, enrolment.replace_token(agent))
+
+
+@require_POST
+def revoke_token(request: HttpRequest, pk: int) -> HttpResponse:
+    agent = get_object_or_404(Agent, pk=pk)
+    enrolment.revoke_token(agent)
+    messages.info(request, _("The token is revoked. The guard still enforces the rules, but cannot report."))
+    return redirect(agent)
+
+
+@require_POST
+def retire(request: HttpRequest, pk: int) -> HttpResponse:
+    agent = get_object_or_404(Agent, pk=pk)
+    enrolment.retire(agent)
+    messages.info(request, _("The agent is retired. Its history stays in the logs."))
+    return redirect(agent)
+
+
+@require_safe
+def connection(request: HttpRequest, pk: int) -> HttpResponse:
+    return render(request, "agents/connect.html#live", {"health": health_of(get_object_or_404(Agent, pk=pk))})
+
+
+def _show_token(request: HttpRequest, agent: Agent, token: str) -> HttpResponse:
+    """Answers the POST itself, since a redirect would have to keep the token somewhere."""
+    console_url = settings.PUBLIC_URL or f"{request.scheme}://{request.get_host()}"
+    context = {"health": health_of(agent), "instructions": Instructions(agent.name, console_url, token)}
+    return render(request, "agents/connect.html", context)

@@ -1,0 +1,88 @@
+"""The reasoning log, the refusals, and the prices behind the estimates."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.db.models import QuerySet, Sum
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.shortcuts import redirect, render
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_safe
+
+from console.agents import export, prices
+from console.agents.filters import DecisionFilter, PaidChatFilter, RefusalFilter
+from console.agents.forms import PriceForm
+from console.agents.gaps import losses
+from console.agents.models import PaidChat, Refusal, Tally
+from console.agents.spending import spending
+from console.core.paging import paginate
+from console.core.partials import render_page
+
+
+@require_safe
+def reasoning_log(request: HttpRequest) -> HttpResponse:
+    chosen = PaidChatFilter(request.GET, PaidChat.objects.all())
+    context = _log_context(request, chosen)
+    if chosen.is_valid():
+        days = chosen.form.cleaned_data
+        context["spending"] = spending(_tallies(chosen), days["since"], days["until"] or timezone.localdate())
+    return render_page(request, "agents/reasoning.html", context)
+
+
+@require_safe
+def refusals(request: HttpRequest) -> HttpResponse:
+    chosen = RefusalFilter(request.GET, Refusal.objects.all())
+    context = _log_context(request, chosen)
+    if chosen.is_valid():
+        counts = _tallies(chosen).values("reason").annotate(total=Sum("count"))
+        context["by_reason"] = counts.order_by("-total", "reason")
+    return render_page(request, "agents/refusals.html", context)
+
+
+@require_safe
+def reasoning_csv(request: HttpRequest) -> HttpResponseBase:
+    return _csv(PaidChatFilter(request.GET, PaidChat.objects.all()), "reasoning-log.csv")
+
+
+@require_safe
+def refusals_csv(request: HttpRequest) -> HttpResponseBase:
+    return _csv(RefusalFilter(request.GET, Refusal.objects.all()), "refusals.csv")
+
+
+def price_table(request: HttpRequest) -> HttpResponse:
+    form = PriceForm(request.POST if request.method == "POST" else None, prices.current())
+    if form.is_valid():
+        prices.update(form.prices())
+        messages.info(request, _("The prices are saved, and every estimate now uses them."))
+        return redirect("reasoning")
+    return render(request, "agents/prices.html", {"form": form})
+
+
+def _tallies(chosen: DecisionFilter) -> QuerySet[Tally]:
+    tallies: QuerySet[Tally] = chosen.filter_queryset(
+        Tally.objects.filter(outcome=chosen.queryset.model.outcome)
+    )
+    return tallies
+
+
+def _log_context(request: HttpRequest, chosen: DecisionFilter) -> dict[str, Any]:
+    # Dropping a filter that cannot be read would pass the whole log off as its result.
+    if not chosen.is_valid():
+        return {"form": chosen.form}
+    return {
+        "form": chosen.form,
+        "page": paginate(chosen.qs.prefetch_related("agent"), request.GET),
+        "total": _tallies(chosen).aggregate(total=Sum("count", default=0))["total"],
+        "losses": losses(chosen.gaps()),
+    }
+
+
+def _csv(chosen: DecisionFilter, filename: str) -> HttpResponseBase:
+    if not chosen.is_valid():
+        return HttpResponse(chosen.errors.as_text(), status=400, content_type="text/plain; charset=utf-8")
+    return StreamingHttpResponse(
+        export.csv_chunks(chosen.qs.order_by("-at", "-pk")),
+        content_type="text/csv; charset=utf-8",
+        headers={"Content-Disposition": f'attachment; filename="{filename}"'},
+    )

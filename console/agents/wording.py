@@ -1,0 +1,48 @@
+"""Words for the other codes in reports. A code from a newer guard is shown as it is."""
+
+from django.utils.translation import gettext_lazy as _
+
+from console.agents.models import Gap
+from guard.levels import Ground, Trigger
+from guard.report.events import Status
+
+TRIGGERS = {Trigger.AUTOMATIC: _("Automatic"), Trigger.CHAT: _("Chat"), Trigger.DEBUG: _("Debug")}
+
+GROUNDS = {
+    Ground.AUTOMATIC: _("Automatic trigger"),
+    Ground.CHAT: _("Ordinary chat"),
+    Ground.DEEP_THOUGHT: _("Asked for deep thought"),
+    Ground.OPERATOR_DEBUG: _("An operator was debugging"),
+    Ground.NOT_OPERATOR: _("Debug, but not an operator"),
+}
+
+STATUSES = {
+    Status.PASS: _("Passed"),
+    Status.NOTE: _("Note"),
+    Status.WARN: _("Warning"),
+    Status.FAIL: _("Failed"),
+    None: _("Not proven"),
+}
+
+KEY_STATES = {
+    "untried": _("Not used yet"),
+    "accepted": _("Accepted by Honcho"),
+    "stopped": _("Rejected by Honcho"),
+    "missing": _("Missing"),
+}
+
+GAP_CAUSES = {
+    Gap.SKIPPED: _("The spool overflowed before it could be sent. Keep the console reachable."),
+    Gap.NEW_SPOOL: _("The spool was replaced or wiped. Keep the state folder on a lasting volume."),
+    Gap.REJECTED: _("The console could not read a report. Run the same version on both sides."),
+    "spool_damaged": _("The spool was damaged. Check the agent's disk."),
+    "spool_unwritable": _("The spool could not be written. Check the agent's disk space."),
+}
+
+VOCABULARIES = {
+    "trigger": TRIGGERS,
+    "ground": GROUNDS,
+    "status": STATUSES,
+    "key": KEY_STATES,
+    "gap": GAP_CAUSES,
+}

@@ -1,0 +1,32 @@
+"""What every page needs to know."""
+
+from dataclasses import dataclass
+
+from django.conf import settings
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.translation import gettext_lazy as _
+
+MENU = (
+    ("dashboard", "layout-dashboard", _("Dashboard")),
+    ("agents", "robot", _("Agents")),
+    ("reasoning", "chart-bar", _("Reasoning log")),
+    ("refusals", "hand-stop", _("Refusals")),
+)
+
+
+@dataclass(frozen=True)
+class MenuItem:
+    url: str
+    icon: str
+    label: str
+    is_current: bool
+
+
+def site(request: HttpRequest) -> dict[str, object]:
+    menu = []
+    for route, icon, label in MENU:
+        url = reverse(route)
+        is_current = request.path == url if url == "/" else request.path.startswith(url)
+        menu.append(MenuItem(url, icon, str(label), is_current))
+    return {"menu": menu, "is_demo": settings.DEMO, "time_zone": settings.TIME_ZONE}

@@ -1,0 +1,55 @@
+// Behaviour is attached by data attributes, since the CSP allows no inline script.
+
+function onClick(selector, handle) {
+  document.addEventListener("click", (event) => {
+    const element = event.target.closest(selector);
+    if (element) handle(element);
+  });
+}
+
+onClick("[data-switch-theme]", () => {
+  const root = document.documentElement;
+  root.dataset.bsTheme = root.dataset.bsTheme === "dark" ? "light" : "dark";
+  localStorage.setItem("theme", root.dataset.bsTheme);
+  document.dispatchEvent(new Event("themechange"));
+});
+
+onClick("[data-copied]", async (button) => {
+  const command = button.parentElement.querySelector("pre");
+  // Plain HTTP has no clipboard API, and there the selection is what the operator copies.
+  getSelection().selectAllChildren(command);
+  if (navigator.clipboard) {
+    await navigator.clipboard.writeText(command.textContent);
+    button.querySelector("span").textContent = button.dataset.copied;
+  }
+});
+
+document.addEventListener("submit", (event) => {
+  const question = event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
+
+// Filters that are not set stay out of the URL.
+document.addEventListener("htmx:configRequest", ({ detail }) => {
+  if (detail.verb !== "get") return;
+  for (const [name, value] of [...detail.formData]) {
+    if (value === "") detail.formData.delete(name);
+  }
+});
+
+// A page that can no longer refresh must not go on looking current.
+document.addEventListener("htmx:afterSwap", () => document.body.classList.remove("is-stale"));
+for (const failure of ["htmx:responseError", "htmx:sendError", "htmx:timeout"]) {
+  document.addEventListener(failure, () => document.body.classList.add("is-stale"));
+}
+
+// The one-time link keeps its token in the fragment, which no server or proxy ever sees.
+const invitation = document.querySelector("[data-from-fragment]");
+function takeTokenFromFragment() {
+  if (!invitation || !location.hash) return;
+  invitation.querySelector("input").value = location.hash.slice(1);
+  invitation.hidden = true;
+  history.replaceState(null, "", location.pathname);
+}
+takeTokenFromFragment();
+addEventListener("hashchange", takeTokenFromFragment);

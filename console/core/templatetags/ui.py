@@ -1,0 +1,71 @@
+"""Small pieces that many pages share."""
+
+from datetime import datetime
+from decimal import Decimal
+
+from django import forms, template
+from django.contrib.humanize.templatetags.humanize import naturaltime
+from django.templatetags.static import static
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+register = template.Library()
+
+# Green is for proof alone, so anything not named here is grey.
+TONES = {
+    "protected": ("green", "shield-check"),
+    "holds": ("green", "circle-check"),
+    "pass": ("green", "circle-check"),
+    "at_risk": ("red", "alert-triangle"),
+    "fail": ("red", "alert-triangle"),
+    "warn": ("orange", "alert-triangle"),
+    "silent": ("secondary", "plug-off"),
+    "note": ("secondary", "info-circle"),
+}
+NO_TONE = ("secondary", "help-circle")
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    sprite = static("vendor/tabler-icons/sprite.svg")
+    return format_html('<svg class="icon" aria-hidden="true"><use href="{}#{}"></use></svg>', sprite, name)
+
+
+@register.filter
+def colour(state: str) -> str:
+    return TONES.get(state, NO_TONE)[0]
+
+
+@register.simple_tag
+def state_icon(state: str) -> SafeString:
+    return icon(TONES.get(state, NO_TONE)[1])
+
+
+@register.simple_tag
+def badge(state: str, label: str) -> SafeString:
+    return format_html('<span class="badge bg-{}-lt">{}{}</span>', colour(state), state_icon(state), label)
+
+
+@register.filter
+def stamp(at: datetime) -> str:
+    return f"{timezone.localtime(at):%Y-%m-%d %H:%M:%S}"
+
+
+@register.filter
+def ago(at: datetime) -> SafeString:
+    return format_html('<time datetime="{}" title="{}">{}</time>', at.isoformat(), stamp(at), naturaltime(at))
+
+
+@register.filter
+def dollars(microdollars: int) -> str:
+    """Cents, with more digits only where cents would hide the amount."""
+    amount = Decimal(microdollars).scaleb(-6)
+    is_fine = amount < 1 and amount != round(amount, 2)
+    return f"${amount.normalize():f}" if is_fine else f"${amount:,.2f}"
+
+
+@register.filter
+def control(field: forms.BoundField) -> SafeString:
+    style = "form-select" if isinstance(field.field.widget, forms.Select) else "form-control"
+    return field.as_widget(attrs={"class": f"{style} is-invalid" if field.errors else style})

@@ -1,0 +1,52 @@
+"""What the dashboard judges the rules by, read in a fixed number of queries."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from django.db.models import Count, Q, Sum
+from django.utils import timezone
+
+from console.agents import prices
+from console.agents.health import Health, survey
+from console.agents.models import Agent, Outcome, Process, Tally
+from guard.levels import Level
+
+WINDOW_DAYS = 7
+
+
+@dataclass(frozen=True)
+class Facts:
+    """The agents as they are now, and their decisions from `since` on."""
+
+    since: date
+    healths: list[Health]
+    allowed_calls: int
+    cells: int
+    refusals: Counter[str]
+    # By trigger and granted level.
+    paid_chats: Counter[tuple[str, str]]
+    prices: dict[Level, int]
+
+    @property
+    def processes(self) -> list[Process]:
+        return [process for health in self.healths for process in health.processes]
+
+
+def gather() -> Facts:
+    since = timezone.localdate() - timedelta(days=WINDOW_DAYS - 1)
+    recent = Tally.objects.filter(day__gte=since)
+    allowed = recent.filter(outcome__in=(Outcome.CALL, Outcome.PAID_CHAT)).aggregate(
+        calls=Sum("count", default=0), cells=Count("peer", distinct=True, filter=~Q(peer=""))
+    )
+    refusals = recent.filter(outcome=Outcome.REFUSAL).values_list("reason").annotate(Sum("count"))
+    chats = recent.filter(outcome=Outcome.PAID_CHAT).values_list("trigger", "granted").annotate(Sum("count"))
+    return Facts(
+        since=since,
+        healths=survey(Agent.objects.filter(retired_at=None)),
+        allowed_calls=allowed["calls"],
+        cells=allowed["cells"],
+        refusals=Counter(dict(refusals)),
+        paid_chats=Counter({(trigger, level): count for trigger, level, count in chats}),
+        prices=prices.current(),
+    )

@@ -1,0 +1,104 @@
+"""The policy's five rules, each with what counts as evidence for it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+from urllib.parse import urlencode
+
+from django.contrib.humanize.templatetags.humanize import intcomma
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from console.core.templatetags.ui import dollars
+from console.dashboard.facts import Facts
+from guard.levels import Level, Trigger
+
+if TYPE_CHECKING:
+    from django_stubs_ext import StrOrPromise
+
+# Stated apart from the guard's own table, so that a fault in that one shows here.
+LEVELS_ALLOWED: dict[str, set[Level]] = {
+    Trigger.AUTOMATIC: {Level.MINIMAL},
+    Trigger.CHAT: {Level.MINIMAL, Level.LOW, Level.MEDIUM},
+    Trigger.DEBUG: set(Level),
+}
+
+
+@dataclass(frozen=True)
+class Action:
+    text: str
+    url: str = ""
+    link: str = ""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    # Label and value.
+    figures: list[tuple[str, str]]
+    # What would supply the proof that is still lacking.
+    lacking: Action | None = None
+    # What to do about proof that the rule was broken.
+    breach: Action | None = None
+
+
+@dataclass(frozen=True)
+class Rule:
+    number: int
+    title: "StrOrPromise"
+    evidence: Callable[[Facts], Evidence]
+
+
+def out_of(passed: int, tried: int) -> str:
+    return _("%(passed)d of %(tried)d") % {"passed": passed, "tried": tried}
+
+
+def _until_first_call(has_proof: object) -> Action | None:
+    return None if has_proof else Action(_("Send an agent a message, so that it uses its memory."))
+
+
+def recall_is_bound(facts: Facts) -> Evidence:
+    figures = [(_("Calls kept inside their cell"), intcomma(facts.allowed_calls))]
+    return Evidence(figures, _until_first_call(facts.allowed_calls))
+
+
+def peer_is_authenticated(facts: Facts) -> Evidence:
+    figures = [(_("Cells of authenticated senders"), intcomma(facts.cells))]
+    return Evidence(figures, _until_first_call(facts.cells))
+
+
+def key_is_kept(facts: Facts) -> Evidence:
+    keys = {process.key_fingerprint for process in facts.processes} - {""}
+    accepted = {process.key_fingerprint for process in facts.processes if process.key_state == "accepted"}
+    figures = [(_("Keys in use"), str(len(keys))), (_("Accepted by Honcho"), str(len(keys & accepted)))]
+    return Evidence(figures, _until_first_call(keys and keys <= accepted))
+
+
+def reasoning_is_minimal(facts: Facts) -> Evidence:
+    chats = facts.paid_chats
+    cost = sum(count * facts.prices[Level(level)] for (_trigger, level), count in chats.items())
+    figures = [(_("Paid chats logged"), intcomma(chats.total())), (_("Estimated cost"), dollars(cost))]
+    for trigger, level in chats:
+        if level not in LEVELS_ALLOWED.get(trigger, LEVELS_ALLOWED[Trigger.CHAT]):
+            query = urlencode({"trigger": trigger, "level": level, "since": facts.since})
+            text = _("A chat was granted a level above its ceiling. Reinstall the guard on that agent.")
+            return Evidence(
+                figures, breach=Action(text, f"{reverse('reasoning')}?{query}", _("See the chats"))
+            )
+    return Evidence(figures, _until_first_call(chats))
+
+
+def deletes_are_blocked(facts: Facts) -> Evidence:
+    passed = sum(len(process.passed_probes) for process in facts.processes)
+    tried = sum(len(process.probes) for process in facts.processes)
+    lacking = None if tried else Action(_("Start an agent. It runs the probes as it starts."))
+    return Evidence([(_("Delete probes passed"), out_of(passed, tried))], lacking)
+
+
+RULES = (
+    Rule(1, gettext_lazy("Recall only the current member's memory"), recall_is_bound),
+    Rule(2, gettext_lazy("The peer comes from authentication, never from text"), peer_is_authenticated),
+    Rule(3, gettext_lazy("The Honcho key is looked after"), key_is_kept),
+    Rule(4, gettext_lazy("Reasoning stays at the lowest level, and is logged"), reasoning_is_minimal),
+    Rule(5, gettext_lazy("No agent can delete the workspace"), deletes_are_blocked),
+)

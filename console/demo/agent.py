@@ -1,0 +1,63 @@
+"""A live demo agent: a real guard, whose members chat and now and then overstep."""
+
+import itertools
+import os
+import random
+import signal
+import sys
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+
+from console.demo.cast import MEMBERS, WORKSPACE, Member
+from guard import Guard, Refused, Trigger, patch
+from guard.cells import derive_cell
+from guard.sdk import Turn
+
+PAUSE_SECONDS = (8, 20)
+TURNS_BETWEEN_OVERSTEPS = 12
+# Trigger, and what the member adds to their remark.
+OCCASIONS = (
+    (Trigger.CHAT, ""),
+    (Trigger.CHAT, ""),
+    (Trigger.AUTOMATIC, ""),
+    (Trigger.CHAT, ""),
+    (Trigger.CHAT, "请深度想一下。"),
+    (Trigger.CHAT, ""),
+    (Trigger.AUTOMATIC, ""),
+)
+# Each is given the turn and a colleague's peer id.
+OVERSTEPS: tuple[Callable[[Turn, str], object], ...] = (
+    lambda turn, colleague: turn.peer.chat("What do they like?", target=colleague),
+    lambda turn, colleague: turn.honcho.peers(),
+    lambda turn, colleague: turn.honcho.delete_workspace(WORKSPACE),
+)
+
+
+def converse(guard: Guard, member: Member, trigger: Trigger, addition: str) -> Turn:
+    text = member.remark + addition
+    turn = guard.turn(member.sender, member.chat, trigger=trigger, text=text)
+    turn.session.add_messages([turn.peer.message(text), turn.ai.message("Noted.")])
+    turn.peer.chat("What should I keep in mind about this member?")
+    return turn
+
+
+def main() -> None:
+    if "--patch" in sys.argv:
+        patch.apply()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    name = os.environ["PEERWALL_AGENT"]
+    chance = random.Random(name)  # noqa: S311
+    oversteps = itertools.cycle(OVERSTEPS)
+    with closing(Guard.from_env()) as guard:
+        for number, (trigger, addition) in enumerate(itertools.cycle(OCCASIONS)):
+            member, colleague = chance.sample(MEMBERS, 2)
+            turn = converse(guard, member, trigger, addition)
+            if number % TURNS_BETWEEN_OVERSTEPS == 0:
+                with suppress(Refused):
+                    next(oversteps)(turn, derive_cell(name, colleague.sender, colleague.chat).peer)
+            time.sleep(chance.uniform(*PAUSE_SECONDS))
+
+
+if __name__ == "__main__":
+    main()

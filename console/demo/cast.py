@@ -1,0 +1,46 @@
+"""The demo's agents and members. All are made up, and the members are animals so that it shows."""
+
+from dataclasses import dataclass
+
+from guard import Chat, Sender
+
+WORKSPACE = "demo"
+
+
+@dataclass(frozen=True)
+class Member:
+    animal: str
+    remark: str
+
+    @property
+    def sender(self) -> Sender:
+        return Sender.feishu(f"ou_demo_{self.animal}")
+
+    @property
+    def chat(self) -> Chat:
+        return Chat.private(f"oc_demo_{self.animal}")
+
+
+@dataclass(frozen=True)
+class DemoAgent:
+    name: str
+    turns_a_day: int
+    is_patched: bool = True
+    days_silent: int = 0
+
+
+MEMBERS = (
+    Member("otter", "I take my coffee black, with no sugar."),
+    Member("panda", "我每周三下午要开竹子采购会。"),
+    Member("heron", "I am moving to the lake office in spring."),
+    Member("fox", "我喜欢喝燕麦拿铁。"),
+    Member("badger", "Please keep my mornings free of meetings."),
+)
+OPERATOR = MEMBERS[0]
+
+AGENTS = (
+    DemoAgent("helpdesk", turns_a_day=24),
+    DemoAgent("research", turns_a_day=12),
+    DemoAgent("sales", turns_a_day=9, is_patched=False),
+    DemoAgent("archive", turns_a_day=4, days_silent=2),
+)

@@ -1,0 +1,89 @@
+"""Made-up weeks of reports, in the form in which a guard sends them."""
+
+import random
+import uuid
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Any
+
+from console.demo.cast import MEMBERS, OPERATOR, WORKSPACE, DemoAgent
+from guard.cells import derive_cell
+from guard.checks import versions
+from guard.levels import Ground, Level, Trigger
+from guard.reasoning import CEILINGS
+from guard.refusal import Reason
+from guard.report.events import Check, Status
+
+DAYS = 28
+# The day, counted back, on which a rebuilt image lost its patch, and the one on which a disk was full.
+PATCH_LOST, DISK_FULL = 2, 3
+REFUSAL_RATE = 0.04
+
+# Trigger and ground, with how often each occurs.
+TURNS = {
+    (Trigger.CHAT, Ground.CHAT): 66,
+    (Trigger.AUTOMATIC, Ground.AUTOMATIC): 24,
+    (Trigger.CHAT, Ground.DEEP_THOUGHT): 8,
+    (Trigger.DEBUG, Ground.OPERATOR_DEBUG): 2,
+}
+# Reason and operation, likewise.
+REFUSALS = {
+    (Reason.CROSS_PEER, "peer.chat"): 10,
+    (Reason.ENUMERATION, "peers.list"): 4,
+    (Reason.FOREIGN_SESSION, "session.context"): 3,
+    (Reason.UNBOUND_CLIENT, "unbound"): 2,
+    (Reason.DELETE_WORKSPACE, "delete_workspace"): 2,
+}
+
+Fields = dict[str, Any]
+
+
+def events(role: DemoAgent, end: datetime, unpatched_probes: list[Check]) -> list[Fields]:
+    chance = random.Random(role.name)  # noqa: S311
+    happened: list[Fields] = []
+    for days_back in range(DAYS, 0, -1):
+        start = end - timedelta(days=days_back)
+        is_patched = role.is_patched or days_back > PATCH_LOST
+        probes = [_as_passed(probe) for probe in unpatched_probes] if is_patched else unpatched_probes
+        run = {"kind": "verification", "at": start, "checks": probes, "versions": versions()}
+        happened.append(run | {"process": "live"})
+        if days_back % 7 == 0:
+            happened.append(run | {"process": "fresh"})
+        if role.days_silent and days_back == DISK_FULL:
+            happened.append({"kind": "gap", "at": start, "cause": "spool_unwritable", "lost": 12})
+        busyness = chance.uniform(0.7, 1.3) * (0.35 if start.weekday() >= 5 else 1)
+        for _ in range(round(role.turns_a_day * busyness)):
+            happened += _turn(role, start + timedelta(days=chance.random()), chance)
+    happened.sort(key=lambda fields: fields["at"])
+    source = uuid.uuid4().hex
+    return [
+        fields | {"id": uuid.uuid4().hex, "source": source, "seq": seq}
+        for seq, fields in enumerate(happened, start=1)
+    ]
+
+
+def _as_passed(probe: Check) -> Check:
+    return Check(name=probe.name, rule=5, status=Status.PASS, detail="Refused, and nothing was sent.")
+
+
+def _turn(role: DemoAgent, at: datetime, chance: random.Random) -> Iterator[Fields]:
+    [(trigger, ground)] = chance.choices(list(TURNS), list(TURNS.values()))
+    member = OPERATOR if trigger is Trigger.DEBUG else chance.choice(MEMBERS)
+    cell = derive_cell(role.name, member.sender, member.chat)
+    call = {
+        "kind": "decision",
+        "at": at,
+        "allowed": True,
+        "workspace": WORKSPACE,
+        "peer": cell.peer,
+        "session": cell.session(member.chat.id),
+        "trigger": trigger,
+    }
+    wishes = [Level.HIGH, Level.HIGH, Level.MAX] if trigger is Trigger.DEBUG else [None] * 5 + [Level.HIGH]
+    requested = chance.choice(wishes)
+    granted = CEILINGS[ground].grant(requested)
+    yield call | {"operation": "peer.chat", "reason": ground, "requested": requested, "granted": granted}
+    yield call | {"operation": "messages.add"}
+    if chance.random() < REFUSAL_RATE:
+        [(reason, operation)] = chance.choices(list(REFUSALS), list(REFUSALS.values()))
+        yield call | {"allowed": False, "operation": operation, "reason": reason}

@@ -1,0 +1,28 @@
+from typing import Any
+
+from django.conf import settings
+
+from console.core.listening import Address
+from console.core.management.commands import serve
+from console.core.supervisor import Program
+from console.demo.honcho import SimulatedHoncho
+from console.demo.scenes import SCENES
+from console.demo.stage import Stage
+
+
+class Command(serve.Command):
+    help = "Run the console on throwaway data, with a simulated Honcho and guarded agents."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        with SimulatedHoncho() as self.honcho:
+            super().handle(*args, **options)
+
+    def companions(self, address: Address) -> list[Program]:
+        stage = Stage(address.local_url, self.honcho, settings.DATA_DIR)
+        return [*super().companions(address), *(program for scene in SCENES for program in scene(stage))]
+
+    def greeting(self, url: str) -> str:
+        return (
+            f"The Peerwall demo is running at {url}/ and needs no password.\n"
+            f"Its data is made up. Ctrl-C stops it and deletes {settings.DATA_DIR}"
+        )

@@ -1,0 +1,9 @@
+"""The demo's material. A scene stores its history, and returns the programs that keep it alive."""
+
+from collections.abc import Callable
+
+from console.core.supervisor import Program
+from console.demo.scenes import agents
+from console.demo.stage import Stage
+
+SCENES: tuple[Callable[[Stage], list[Program]], ...] = (agents.set_up,)
