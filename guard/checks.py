@@ -1,6 +1,8 @@
 """The checks that hold for any guard, beside the probes. They are cheap, and run for every heartbeat."""
 
 import platform
+import shlex
+import time
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
@@ -50,8 +52,7 @@ def check_seams() -> Check:
 
 def _check_spool(engine: Engine) -> Check:
     try:
-        with engine.state.open() as db:
-            db.execute("REPLACE INTO facts VALUES ('write_test', random())")
+        engine.state.set_fact("write_test", time.time_ns())
     except Refused as refusal:
         detail = f"Decisions cannot be logged, so memory is off: {refusal.detail}"
         return failed(
@@ -77,6 +78,6 @@ def check_key_modes(files: list[Path]) -> Check:
             if file.stat().st_mode & 0o077:
                 exposed.append(str(file))
     if exposed:
-        names = " ".join(exposed)
+        names = shlex.join(exposed)
         return failed("key.file_mode", 3, f"Other users can open {names}.", f"Run: chmod 600 {names}")
     return passed("key.file_mode", 3, "No file that holds the key is open to other users.")

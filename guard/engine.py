@@ -1,8 +1,11 @@
 """One agent's enforcement, put together: it makes turns, and needs no thread and no console."""
 
+from contextlib import suppress
+
 from honcho import Peer, Session
 
 from guard import sdk
+from guard.budget import Budget
 from guard.cells import derive_cell
 from guard.gate import Gate
 from guard.identity import Chat, InvalidIdentity, Sender
@@ -29,7 +32,8 @@ class Engine:
         self.spool = Spool(self.state)
         self.recorder = Recorder(self.spool, settings.workspace)
         self.keys = KeyStop(KeySource(settings.api_key, settings.key_file), self.state)
-        self.gate = Gate(Upstream(settings.base_url.rstrip("/")), self.keys, self.recorder)
+        self.budget = Budget(self.state)
+        self.gate = Gate(Upstream(settings.base_url.rstrip("/")), self.keys, self.budget, self.recorder)
 
     def bounds(
         self,
@@ -58,6 +62,13 @@ class Engine:
         return sdk.Turn(
             honcho, Peer(cell.peer, honcho), Peer(cell.companion, honcho), Session(bounds.session, honcho)
         )
+
+    def lost_writes(self) -> int:
+        return int(self.state.fact("lost_writes") or 0)
+
+    def count_lost_writes(self, messages: int) -> None:
+        with suppress(Refused), self.state.transaction():
+            self.state.set_fact("lost_writes", self.lost_writes() + messages)
 
     def close(self) -> None:
         self.gate.closed = True

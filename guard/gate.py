@@ -12,6 +12,7 @@ import httpx
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
+from guard.budget import Budget
 from guard.keys import remove_keys
 from guard.keystop import KeyStop
 from guard.operations import Operation, find_route, read_operation
@@ -57,9 +58,10 @@ class _HonchoFailed(Exception):
 
 
 class Gate:
-    def __init__(self, upstream: Upstream, keys: KeyStop, recorder: Recorder) -> None:
+    def __init__(self, upstream: Upstream, keys: KeyStop, budget: Budget, recorder: Recorder) -> None:
         self.upstream = upstream
         self.keys = keys
+        self.budget = budget
         self.recorder = recorder
         self.closed = False
         self.ready_sessions: Recent[bool] = Recent(float("inf"))
@@ -181,7 +183,9 @@ class _Passage:
         gate = self.gate
         key = gate.keys.usable_key()
         request, keys_removed = gate.upstream.rebuild(operation, key, self.timeout)
-        gate.recorder.allowed(operation, self.bounds, asked.body.get("reasoning_level"), keys_removed)
+        if operation.level:
+            gate.budget.reserve(self.bounds.cell.member, operation.level)
+        gate.recorder.allowed(operation, self.bounds, asked.level, keys_removed)
         response = yield Send(request, stream)
         if response.is_success:
             gate.keys.note_accepted(key)

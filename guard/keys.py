@@ -11,9 +11,14 @@ from guard.refusal import Reason, Refused
 # Hosted keys, and the JWTs that a self-hosted Honcho uses. The placeholder `hch-v3-...` is neither.
 KEY_SHAPE = re.compile(r"hch-(?:v\d+|at|rt)-[\w-]{8,}|eyJ[\w-]{8,200}\.eyJ[\w-]{2,}\.[\w-]{16,}", re.ASCII)
 _KEY_SHAPE_BYTES = re.compile(KEY_SHAPE.pattern.encode())
+PLACEHOLDER = "hch-v3-..."
 REMOVED = b"[key removed]"
 # A Honcho without authentication takes any word as its key, and that word is no secret.
 _SHORTEST_SECRET = 16
+
+
+def is_placeholder(text: str) -> bool:
+    return text.strip().endswith(("...", "…"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +31,7 @@ class Key:
         value = text.strip().lstrip("\ufeff")
         if not value:
             raise Refused(Reason.NO_KEY, f"{where} is empty")
-        if value.endswith("..."):
+        if is_placeholder(value):
             raise Refused(Reason.NO_KEY, f"{where} holds a placeholder")
         if not re.fullmatch(r"[!-~]+", value):
             raise Refused(Reason.NO_KEY, f"{where} must hold the key alone, on one line")
@@ -56,6 +61,22 @@ class KeySource:
         except UnicodeError:
             raise Refused(Reason.NO_KEY, f"{self._file} is not text") from None
         return cached[1]
+
+
+def split_between_keys(text: str, size: int) -> list[str]:
+    """Pieces of at most `size` characters. A key is never cut, since its halves would not be recognised."""
+    keys = [match.span() for match in KEY_SHAPE.finditer(text)]
+    pieces, start = [], 0
+    while start < len(text):
+        end = start + size
+        for key_start, key_end in keys:
+            if key_start < end < key_end:
+                # A piece that starts with a key may run over: the key is taken out before it is sent.
+                end = key_start if key_start > start else key_end
+                break
+        pieces.append(text[start:end])
+        start = end
+    return pieces
 
 
 def remove_keys(data: bytes, in_use: Key) -> tuple[bytes, int]:

@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl
 from pydantic import TypeAdapter, ValidationError
 
 from guard.cells import HONCHO_ID
+from guard.levels import Level
 from guard.refusal import Reason, Refused
 from guard.routes import ALLOW_LIST, Route, name_attempt
 from guard.shapes import Json, Role
@@ -35,6 +36,11 @@ class Operation:
     @property
     def path(self) -> str:
         return _template(self.route).format_map(self.path_ids)
+
+    @property
+    def level(self) -> Level | None:
+        """The reasoning level that a paid chat names."""
+        return self.body.get("reasoning_level") if self.route.name == "peer.chat" else None
 
 
 def _template(route: Route) -> str:

@@ -38,6 +38,7 @@ class Reason(StrEnum):
     UNVERIFIED = "unverified"
     SPOOL_UNWRITABLE = "spool_unwritable"
     SDK_UNSUPPORTED = "sdk_unsupported"
+    GUARD_INCOMPLETE = "guard_incomplete"
     GUARD_CLOSED = "guard_closed"
 
 
@@ -70,6 +71,7 @@ EXPLANATIONS: dict[Reason, str] = {
     Reason.UNVERIFIED: "Honcho's answer to an ownership check could not be read",
     Reason.SPOOL_UNWRITABLE: "the decision could not be written to the state folder",
     Reason.SDK_UNSUPPORTED: "this version of honcho-ai cannot be guarded",
+    Reason.GUARD_INCOMPLETE: "a part of the guard did not load",
     Reason.GUARD_CLOSED: "the guard has been closed",
 }
 

@@ -10,6 +10,7 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from guard.files import adopt, make_folder
 from guard.refusal import Reason, Refused
@@ -23,6 +24,9 @@ BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS events (seq INTEGER PRIMARY KEY AUTOINCREMENT, body BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS stopped_keys (fingerprint TEXT PRIMARY KEY, probed_at REAL NOT NULL) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS spend (
+    day TEXT, member TEXT, cost INTEGER NOT NULL, PRIMARY KEY (day, member)
+) WITHOUT ROWID;
 INSERT OR IGNORE INTO facts VALUES ('source', lower(hex(randomblob(16))));
 COMMIT;
 """
@@ -53,6 +57,15 @@ class State:
         with self.open() as db, db:
             db.execute("BEGIN IMMEDIATE")
             yield db
+
+    def fact(self, name: str) -> Any:
+        with self.open() as db:
+            rows = db.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchall()
+        return rows[0][0] if rows else None
+
+    def set_fact(self, name: str, value: str | int) -> None:
+        with self.open() as db:
+            db.execute("REPLACE INTO facts VALUES (?, ?)", (name, value))
 
     def close(self) -> None:
         with self._lock:

@@ -69,7 +69,7 @@ class Watch:
         self._reported_key: object = None
         self._pause = 0.0
         patch.witnesses.add(engine.recorder)
-        atexit.register(self.close)
+        atexit.register(self._flush)
         self.keep_running()
 
     def keep_running(self) -> None:
@@ -82,13 +82,16 @@ class Watch:
             self._thread.start()
 
     def close(self) -> None:
-        """Flush for a bounded time. What is left stays in the spool for the next start."""
-        atexit.unregister(self.close)
+        atexit.unregister(self._flush)
         patch.witnesses.discard(self._engine.recorder)
+        self._flush()
+        self._engine.close()
+
+    def _flush(self) -> None:
+        """Ship for a bounded time. Turns go on working, since the host may save its last one later."""
         self._closing.set()
         if self._pid == os.getpid():
             self._thread.join(FLUSH_SECONDS)
-        self._engine.close()
 
     def _run(self) -> None:
         while True:
@@ -122,8 +125,9 @@ class Watch:
             # The heartbeat goes first, since it must get out when the spool is what is broken.
             key = self._engine.keys.describe()
             if key != self._reported_key or time.monotonic() - self._beat_at >= events.HEARTBEAT_SECONDS:
-                self._shipper.beat(self._heartbeat())
+                reply = self._shipper.beat(self._heartbeat())
                 self._beat_at, self._reported_key = time.monotonic(), key
+                self._obey(reply)
             with suppress(Refused):
                 self._shipper.ship(seconds=events.HEARTBEAT_SECONDS / 3)
         except ConsoleUnreachable as error:
@@ -133,6 +137,13 @@ class Watch:
             self._retry_at = time.monotonic() + self._pause
         else:
             self._pause = 0.0
+
+    def _obey(self, reply: events.HeartbeatReply) -> None:
+        with suppress(Refused):
+            if reply.limits and reply.limits != self._engine.budget.limits():
+                self._engine.budget.set_limits(reply.limits)
+                # The console shows what is in force, so tell it soon.
+                self._beat_at = float("-inf")
 
     def _probe_key(self) -> None:
         with suppress(Refused, httpx.HTTPError):
@@ -153,9 +164,9 @@ class Watch:
     def _heartbeat(self, *, closing: bool = False) -> events.Heartbeat:
         engine = self._engine
         fingerprint, key_state = engine.keys.describe()
-        pending = 0
+        pending, spend, lost_writes = 0, None, 0
         with suppress(Refused):
-            pending = engine.spool.pending()
+            pending, spend, lost_writes = engine.spool.pending(), engine.budget.today(), engine.lost_writes()
         return events.Heartbeat(
             agent=engine.settings.agent,
             process=self._process,
@@ -167,6 +178,8 @@ class Watch:
             key_fingerprint=fingerprint,
             key_state=key_state,
             pending_events=pending,
+            spend=spend,
+            lost_writes=lost_writes,
             closing=closing,
         )
 

@@ -4,12 +4,13 @@ Reports hold ids, levels and codes; never message text, query strings or keys. R
 that they do not know, and codes are open strings, so a newer guard can report to an older console.
 """
 
+from datetime import date
 from enum import StrEnum
 from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints
 
-from guard.levels import Level, Trigger
+from guard.levels import DEFAULT_PRICES, Level, Trigger
 
 EVENTS_PATH = "/api/v1/events"
 HEARTBEAT_PATH = "/api/v1/heartbeat"
@@ -19,6 +20,7 @@ MAX_BATCH_EVENTS = 500
 MAX_BATCH_BYTES = 1024 * 1024
 MAX_AGENT_NAME = 128
 MAX_SENTENCE = 500
+MAX_SPENDERS = 200
 
 Uid = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$")]
 Code = Annotated[str, StringConstraints(pattern=r"^[a-z0-9_.]{1,64}$")]
@@ -121,6 +123,26 @@ class Receipt(Model):
     rejected: list[Rejection]
 
 
+class Limits(Model):
+    """What an agent's paid calls may cost in a day. Money is in millionths of a US dollar."""
+
+    agent_budget: Count = 50_000_000
+    member_budget: Count = 10_000_000
+    prices: dict[Level, Count] = DEFAULT_PRICES
+    # Where the day ends: an IANA name.
+    time_zone: Annotated[str, StringConstraints(max_length=64)] = "UTC"
+
+
+class Spend(Model):
+    """The counters that enforce the budget, and the limits that they are held against."""
+
+    day: date
+    limits: Limits
+    agent: Count
+    # The members who spent most, by private peer id. Their groups count towards the same figure.
+    members: Annotated[dict[HonchoId, Count], Field(max_length=MAX_SPENDERS)]
+
+
 class Heartbeat(Model):
     """A running process as it is now. Never spooled, since an old heartbeat proves nothing."""
 
@@ -136,8 +158,13 @@ class Heartbeat(Model):
     key_fingerprint: Fingerprint | None
     key_state: Literal["untried", "accepted", "stopped", "missing"]
     pending_events: Count
+    spend: Spend | None = None
+    # Messages that could not be stored in Honcho, over the life of the spool.
+    lost_writes: Count = 0
     closing: bool = False
 
 
 class HeartbeatReply(Model):
     """The only way in which the console reaches an agent."""
+
+    limits: Limits | None = None

@@ -24,7 +24,7 @@ class Recorder:
     ) -> None:
         """Raises Refused if the decision cannot be stored, and then the request must not leave."""
         fields = self._decision(operation.route.name, bounds, allowed=True)
-        granted = operation.body.get("reasoning_level") if operation.route.name == "peer.chat" else None
+        granted = operation.level
         if granted:
             fields.update(requested=requested, granted=granted, reason=bounds.ceiling.ground)
         if keys_removed:

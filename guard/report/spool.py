@@ -51,7 +51,7 @@ class Spool:
             rows = db.execute("SELECT seq, body FROM events ORDER BY seq LIMIT ?", (limit,)).fetchall()
             if not rows:
                 return None
-            [(source,)] = db.execute("SELECT value FROM facts WHERE name = 'source'").fetchall()
+            source = self._state.fact("source")
         events = []
         for seq, body in rows:
             # An unreadable row is left out, and shows as a jump in `seq`.

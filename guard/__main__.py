@@ -1,0 +1,125 @@
+"""`python -m guard`: set up, remove and verify the guard in a hermes."""
+
+import argparse
+import json
+import sys
+from importlib.util import find_spec
+
+from guard.checks import check_seams, failed, versions
+from guard.probes import run_probes
+from guard.refusal import Refused
+from guard.report.events import Check, Status
+
+_NO_HERMES = f"hermes is not installed in {sys.prefix}. Run this with hermes's own Python."
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m guard", description="Guard the hermes at $HERMES_HOME.")
+    commands = parser.add_subparsers(dest="command", required=True)
+    install = commands.add_parser("install", help="set up the patch, provider, plugin and settings")
+    uninstall = commands.add_parser("uninstall", help="restore what was there before")
+    for command in (install, uninstall):
+        command.set_defaults(run=_change)
+        command.add_argument(
+            "--dry-run", action="store_true", help="say what would change, and change nothing"
+        )
+        command.add_argument(
+            "--step", choices=("image", "data"), help="only the Python environment, or only $HERMES_HOME"
+        )
+    install.add_argument(
+        "--single-member",
+        action=argparse.BooleanOptionalAction,
+        help="keep hermes's local memory, on an agent that admits one member",
+    )
+    install.add_argument(
+        "--operator",
+        action="append",
+        metavar="OPEN_ID",
+        help='who may start a message with #debug; repeat for several, or pass "" for nobody',
+    )
+    verify = commands.add_parser("verify", help="try every known delete, and check the set-up")
+    verify.add_argument("--json", action="store_true")
+    verify.set_defaults(run=_verify)
+    arguments = parser.parse_args()
+    return int(arguments.run(arguments))
+
+
+def _has_hermes() -> bool:
+    return find_spec("hermes_cli") is not None
+
+
+def _change(arguments: argparse.Namespace) -> int:
+    if not _has_hermes():
+        print(_NO_HERMES, file=sys.stderr)
+        return 1
+    # These need packages that come with hermes.
+    from guard.hermes import install
+    from guard.hermes.home import BadFile, Home
+
+    plan, home, adding = install.Plan(), Home.of_process(), arguments.command == "install"
+    try:
+        if arguments.step != "data":
+            (install.plan_image if adding else install.plan_image_removal)(plan)
+        if arguments.step != "image" and adding:
+            install.plan_data(plan, home, single=arguments.single_member, operators=arguments.operator)
+        elif arguments.step != "image":
+            install.plan_data_removal(plan, home)
+        if not arguments.dry_run:
+            plan.apply()
+    except (install.CannotInstall, BadFile, Refused, ValueError, OSError) as error:
+        print(f"Cannot {arguments.command}: {error}", file=sys.stderr)
+        return 1
+    for line in plan.said:
+        print(f"- {line}.")
+    for line in plan.warnings:
+        print(f"Note: {line}")
+    if not plan.said:
+        print("Nothing to change.")
+    elif arguments.dry_run:
+        print("This was a dry run, and nothing has changed.")
+    else:
+        print("Done. Restart hermes" + (", and check it with `python -m guard verify`." if adding else "."))
+    return 0
+
+
+def _verify(arguments: argparse.Namespace) -> int:
+    if _has_hermes():
+        from guard.hermes.home import Home
+        from guard.hermes.verify import verify
+
+        checks, report = verify(Home.of_process())
+    else:
+        missing = failed(
+            "hermes.version", 1, _NO_HERMES, "A program that uses the library reports its own checks."
+        )
+        checks, report = [*run_probes(), check_seams(), missing], "Not reported."
+    holds = all(check.status is not Status.FAIL for check in checks)
+    if arguments.json:
+        results = [check.model_dump() for check in checks]
+        print(json.dumps({"ok": holds, "checks": results, "versions": versions()}, ensure_ascii=False))
+        print(report, file=sys.stderr)
+    else:
+        _print_checks(checks)
+        print(report)
+    return 0 if holds else 1
+
+
+def _print_checks(checks: list[Check]) -> None:
+    worst_last = list(Status)
+    for check in sorted(checks, key=lambda check: worst_last.index(check.status)):
+        print(f"{check.status.upper()}  {check.name}: {check.detail}")
+        if check.fix:
+            print(f"      Fix: {check.fix}")
+    failures, risks = (
+        sum(check.status is status for check in checks) for status in (Status.FAIL, Status.WARN)
+    )
+    if failures:
+        print(f"\nNot guarded: {failures} of {len(checks)} checks failed.")
+    elif risks:
+        print(f"\nThe guard holds, but the agent stays at risk until each WARN is fixed ({risks}).")
+    else:
+        print(f"\nThe guard holds: none of the {len(checks)} checks failed.")
+
+
+if __name__ == "__main__":
+    sys.exit(main())

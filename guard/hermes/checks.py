@@ -1,0 +1,175 @@
+"""Whether a hermes profile is guarded: what loads, what config.yaml says, and what can reach the key."""
+
+import sys
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from guard.checks import check_key_modes, failed, passed
+from guard.hermes import boot_files, single_member
+from guard.hermes.home import PLUGIN, PROVIDER, BadFile, Home, dig
+from guard.hermes.honcho_json import HonchoJson
+from guard.hermes.setup import Setup
+from guard.hermes.side_channels import platform_blocks, requirements
+from guard.keys import KEY_SHAPE
+from guard.report.events import Check, Status
+
+REINSTALL = "Run `python -m guard install`, then restart hermes."
+# A cron job can run a script, whichever tools its author has.
+_FILE_READERS = {"browser", "code_execution", "computer_use", "cronjob", "file", "terminal"}
+
+
+def plugin_problem() -> str | None:
+    from hermes_cli.plugins import get_plugin_manager
+
+    plugins = [plugin for plugin in get_plugin_manager().list_plugins() if plugin["name"] == PLUGIN]
+    if plugins and plugins[0]["enabled"]:
+        return None
+    return str(plugins[0]["error"] or "it is off") if plugins else "hermes did not find it"
+
+
+def check_loading(home: Home) -> list[Check]:
+    """Ask hermes itself, in this process."""
+    checks = [_check_boot()]
+    problem = plugin_problem()
+    if problem:
+        checks.append(
+            failed(
+                "hermes.plugin_loads", 2, f"The plugin did not load, so memory is off: {problem}", REINSTALL
+            )
+        )
+    else:
+        checks.append(passed("hermes.plugin_loads", 2, "hermes has loaded the guard's plugin."))
+    if _provider_loads(home):
+        checks.append(passed("hermes.provider_loads", 1, "hermes can load the guard's memory provider."))
+    else:
+        checks.append(
+            failed("hermes.provider_loads", 1, "The provider does not load, so memory is off.", REINSTALL)
+        )
+    return checks
+
+
+def _provider_loads(home: Home) -> bool:
+    from hermes_constants import reset_hermes_home_override, set_hermes_home_override
+    from plugins.memory import load_memory_provider
+
+    token = set_hermes_home_override(home.path)
+    try:
+        return type(load_memory_provider(PROVIDER)).__module__ == "guard.hermes.provider"
+    finally:
+        reset_hermes_home_override(token)
+
+
+def _check_boot() -> Check:
+    if boot_files.MODULE in sys.modules and boot_files.are_installed():
+        return passed("patch.boot", 5, "Every interpreter of this environment starts with the patch.")
+    detail = "New interpreters of this environment start without the patch."
+    return failed("patch.boot", 5, detail, "Run `python -m guard install --step image`, then restart hermes.")
+
+
+def check_hermes(home: Home, setup: Setup) -> list[Check]:
+    try:
+        if setup.options is None:
+            raise BadFile(setup.problem)
+        config, member = home.config(), single_member.declared_member(home)
+        key_files = _key_files(home, setup)
+        return [
+            passed("hermes.settings", 1, "honcho.json and config.yaml can be read."),
+            *_check_requirements(config, single=member is not None),
+            *([_check_single_member(home, member)] if member else []),
+            check_key_modes(key_files),
+            _check_tools(config),
+            _check_file_references(home, config, key_files),
+            *_check_memory_is_on(config, setup.options.enabled),
+            *setup.options.notes,
+        ]
+    except BadFile as error:
+        return [failed("hermes.settings", 1, f"{error}.", "Mend it, then restart hermes.")]
+
+
+def _check_requirements(config: dict[str, Any], *, single: bool) -> list[Check]:
+    checks = []
+    for name, group in groupby(requirements(config, single_member=single), key=lambda needed: needed.check):
+        needs = list(group)
+        if unmet := [needed.name for needed in needs if not needed.is_met(config)]:
+            detail = f"config.yaml does not ensure that {needs[0].effect}: see {', '.join(unmet)}."
+            checks.append(failed(name, 1, detail, REINSTALL))
+        else:
+            checks.append(passed(name, 1, f"In config.yaml, {needs[0].effect}."))
+    return checks
+
+
+def _check_single_member(home: Home, member: str) -> Check:
+    if found := single_member.obstacles(home, member):
+        fix = "Close those, or run `python -m guard install --no-single-member` to turn local memory off."
+        return failed("side.single_member", 1, f"Local memory is on, but {'; '.join(found)}.", fix)
+    return passed("side.single_member", 1, "Local memory is on, and hermes admits only its one member.")
+
+
+def _key_files(home: Home, setup: Setup) -> list[Path]:
+    key = setup.settings.api_key or ""
+
+    def holds_a_key(file: Path) -> bool:
+        try:
+            text = file.read_bytes().replace(b"\0", b"").decode(errors="ignore")
+        except OSError:
+            return False
+        return bool(KEY_SHAPE.search(text)) or (len(key) > len("local") and key in text)
+
+    files = [file for file in (HonchoJson.of(home).file, home.path / ".env") if holds_a_key(file)]
+    return [*files, setup.settings.key_file] if setup.settings.key_file else files
+
+
+def _check_tools(config: dict[str, Any]) -> Check:
+    from hermes_cli.tools_config import _get_platform_tools
+
+    listed = config.get("platform_toolsets")
+    platforms = {"feishu", *(path[-1] for path, block in platform_blocks(config) if block.get("enabled"))}
+    platforms |= set(listed if isinstance(listed, dict) else ()) - {"cli", "cron"}
+    toolsets = {name for platform in platforms for name in _get_platform_tools(config, platform)}
+    readers = ", ".join(sorted(toolsets & _FILE_READERS))
+    if not readers:
+        return passed("key.tool_access", 3, "No built-in tool that a chat can use reads local files.")
+    detail = f"With its {readers} tools the model can read the key and every member's transcript."
+    fix = f"Add {readers} to agent.disabled_toolsets in config.yaml, then restart hermes."
+    return failed("key.tool_access", 3, detail, fix, Status.WARN)
+
+
+def _check_file_references(home: Home, config: dict[str, Any], key_files: list[Path]) -> Check:
+    """hermes pastes in any file under its working folder that a message names as @file:PATH, with no tool."""
+    folder = str(dig(config, "terminal", "cwd") or "")
+    if folder in ("", ".", "auto", "cwd"):
+        env = home.environment()
+        folder = env.get("TERMINAL_CWD") or env.get("MESSAGING_CWD") or "~"
+    root = Path(folder).expanduser().resolve()
+    if any(path.resolve().is_relative_to(root) for path in (home.path, *key_files)):
+        detail = (
+            f"A member who types @file:PATH gets files under {root}, which holds the key or hermes's logs."
+        )
+        fix = "Set terminal.cwd in config.yaml to a folder that holds neither, then restart hermes."
+        return failed("side.file_references", 3, detail, fix, Status.WARN)
+    return passed(
+        "side.file_references", 3, "@file:PATH in a message reaches neither the key nor hermes's data."
+    )
+
+
+def _check_memory_is_on(config: dict[str, Any], enabled: bool) -> list[Check]:
+    if not enabled:
+        return [
+            passed(
+                "setting.enabled",
+                1,
+                "enabled is false in honcho.json, so this agent has no memory.",
+                Status.NOTE,
+            )
+        ]
+    if "memory" in (dig(config, "agent", "disabled_toolsets") or ()):
+        return [
+            passed(
+                "setting.memory_toolset",
+                1,
+                "The memory toolset is off, and with it the five tools.",
+                Status.NOTE,
+            )
+        ]
+    return []

@@ -1,0 +1,127 @@
+"""One hermes profile's folder, and the settings in it."""
+
+import io
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dotenv import dotenv_values
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from guard.files import read_text
+
+PROVIDER = "peerwall"
+PLUGIN = "peerwall-hooks"
+# What `install` saves, under the names of the variables that override it.
+SAVED = (
+    "PEERWALL_AGENT",
+    "PEERWALL_CONSOLE_URL",
+    "PEERWALL_TOKEN",
+    "PEERWALL_STATE_DIR",
+    "PEERWALL_KEY_FILE",
+)
+
+
+class BadFile(Exception):
+    """Says where a file is wrong and quotes none of it, since these files hold keys."""
+
+
+@dataclass(frozen=True, slots=True)
+class Home:
+    path: Path
+
+    @classmethod
+    def at(cls, path: str | Path) -> "Home":
+        return cls(Path(path).expanduser().resolve())
+
+    @classmethod
+    def of_process(cls) -> "Home":
+        return cls.at(os.environ.get("HERMES_HOME", "").strip() or "~/.hermes")
+
+    @property
+    def profile(self) -> str | None:
+        return self.path.name if self.path.parent.name == "profiles" else None
+
+    @property
+    def root(self) -> Path:
+        """The default profile's folder."""
+        return self.path.parent.parent if self.profile else self.path
+
+    @property
+    def config_file(self) -> Path:
+        return self.path / "config.yaml"
+
+    @property
+    def folder(self) -> Path:
+        return self.path / "peerwall"
+
+    @property
+    def saved_file(self) -> Path:
+        return self.folder / "settings.json"
+
+    def config(self) -> dict[str, Any]:
+        return read_yaml(self.config_file, YAML(typ="safe"))
+
+    def saved(self) -> dict[str, Any]:
+        return read_json(self.saved_file)
+
+    def environment(self) -> dict[str, str]:
+        """Variables as hermes sees them, over what `install` saved. Blank ones count as unset."""
+        saved = {name: value for name, value in self.saved().items() if name in SAVED}
+        # A gateway that serves several profiles was started with the first one's secrets.
+        process = os.environ if self == Home.of_process() else {}
+        dotenv = dotenv_values(stream=io.StringIO(_read(self.path / ".env")))
+        return {
+            name: value.strip()
+            for layer in (saved, process, dotenv)
+            for name, value in layer.items()
+            if isinstance(value, str) and value.strip()
+        }
+
+
+def dig(mapping: object, *path: str) -> Any:
+    for step in path:
+        mapping = mapping.get(step) if isinstance(mapping, dict) else None
+    return mapping
+
+
+def is_on(value: object) -> bool:
+    return str(value).strip().lower() in ("1", "true", "yes", "on")
+
+
+def read_json(file: Path) -> dict[str, Any]:
+    text = _read(file)
+    try:
+        return _mapping(json.loads(text) if text.strip() else {}, file)
+    except json.JSONDecodeError as error:
+        raise BadFile(f"{file}, line {error.lineno}, column {error.colno}: {error.msg}") from None
+
+
+def read_yaml(file: Path, yaml: YAML) -> dict[str, Any]:
+    try:
+        loaded = yaml.load(_read(file))
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+        raise BadFile(f"{file}{where}: not valid YAML, or a key is repeated") from None
+    return _mapping({} if loaded is None else loaded, file)
+
+
+def _mapping(loaded: object, file: Path) -> dict[str, Any]:
+    if not isinstance(loaded, dict):
+        raise BadFile(f"{file} must hold names with values at its top level")
+    return loaded
+
+
+def _read(file: Path) -> str:
+    try:
+        return read_text(file)
+    except FileNotFoundError:
+        return ""
+    except OSError as error:
+        raise BadFile(f"{file}: {error.strerror}") from None
+    except UnicodeError:
+        raise BadFile(f"{file} is not UTF-8; save it as UTF-8") from None

@@ -1,0 +1,105 @@
+"""Finds honcho.json, and each setting in it, in the order that hermes does."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from guard.hermes.home import BadFile, Home, dig, read_json
+from guard.keys import is_placeholder
+from guard.settings import HOSTED_HONCHO
+
+_ENVIRONMENTS = {"production": HOSTED_HONCHO, "local": "http://localhost:8000"}
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    value: Any = field(repr=False)
+    name: str
+    source: str
+
+
+@dataclass(frozen=True, slots=True)
+class HonchoJson:
+    file: Path
+    root: dict[str, Any] = field(repr=False)
+    host: str
+    block_name: str
+    env: dict[str, str] = field(repr=False)
+
+    @classmethod
+    def of(cls, home: Home) -> "HonchoJson":
+        candidates = (
+            home.path / "honcho.json",
+            home.root / "honcho.json",
+            Path.home() / ".honcho/config.json",
+        )
+        file = next((path for path in candidates if path.exists()), candidates[0])
+        root, env = read_json(file), home.environment()
+        hosts = root.get("hosts") or {}
+        if not isinstance(hosts, dict) or not all(isinstance(block, dict) for block in hosts.values()):
+            raise BadFile(f'{file}: "hosts" must hold one object for each host')
+        if home.profile:
+            own_host = "hermes_" + re.sub(r"[^\w-]", "_", home.profile).strip("_")
+        else:
+            own_host = str(root.get("defaultHost") or "").strip() or "hermes"
+        host = env.get("HERMES_HONCHO_HOST", own_host)
+        return cls(file, root, host, host if hosts.get(host) else _legacy_name(host), env)
+
+    @property
+    def block(self) -> dict[str, Any]:
+        return dig(self.root, "hosts", self.block_name) or {}
+
+    @property
+    def shadowed_block(self) -> str | None:
+        """A block under the host's older name, which hermes passes over for the newer."""
+        legacy = _legacy_name(self.host)
+        return legacy if legacy != self.block_name and dig(self.root, "hosts", legacy) else None
+
+    def find(self, *names: str) -> list[Found]:
+        """Every value of a setting and its aliases, the one in effect first."""
+        return [
+            Found(values[name], name, source)
+            for values, source in ((self.block, f"hosts.{self.block_name}"), (self.root, "the root"))
+            for name in names
+            if values.get(name) not in (None, "")
+        ]
+
+    def workspace(self) -> str:
+        found = self.find("workspace")
+        fallback = self.host if self.file.exists() else "hermes"
+        return str(found[0].value) if found else self.env.get("HONCHO_WORKSPACE_ID", fallback)
+
+    def own_url(self, config: dict[str, Any]) -> str | None:
+        """The URL of a self-hosted Honcho."""
+        urls = (
+            self.root.get("baseUrl"),
+            self.root.get("base_url"),
+            self.env.get("HONCHO_BASE_URL"),
+            dig(config, "honcho", "base_url"),
+            self.env.get("HONCHO_URL"),
+        )
+        url = next((str(url).strip() for url in urls if url), None)
+        return url and re.sub(r"/v\d+/*$", "", url)
+
+    def base_url(self, config: dict[str, Any]) -> str:
+        if url := self.own_url(config):
+            return url
+        if "baseUrl" in self.block:
+            # hermes would pass it over, and send a self-hosted team's messages to the public service.
+            raise BadFile(
+                f"{self.file}: move baseUrl from hosts.{self.block_name} to the root, where hermes reads it"
+            )
+        found = self.find("environment")
+        name = str(found[0].value) if found else self.env.get("HONCHO_ENVIRONMENT", "production")
+        if name not in _ENVIRONMENTS:
+            raise BadFile(f'{self.file}: "environment" must be "production" or "local"')
+        return _ENVIRONMENTS[name]
+
+    def api_key(self) -> str | None:
+        keys = [str(found.value) for found in self.find("apiKey")] + [self.env.get("HONCHO_API_KEY", "")]
+        return next((key for key in keys if key and not is_placeholder(key)), None)
+
+
+def _legacy_name(host: str) -> str:
+    return re.sub(r"^hermes_", "hermes.", host)

@@ -1,0 +1,86 @@
+"""What the gateway received, kept in memory until the turn that answers it.
+
+A provider is given one string, which mixes the sender's words with quotations, forwards and notices.
+"""
+
+import threading
+from collections import deque
+from dataclasses import dataclass, field
+
+from guard.hermes.home import Home
+from guard.recent import Recent
+
+KEPT_SECONDS = 3600
+KEPT_MESSAGES = 32
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """One sender in one chat."""
+
+    home: Home
+    platform: str
+    user_id: str
+    chat_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Author:
+    open_id: str | None
+    is_bot: bool
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Heard:
+    text: str = field(repr=False)
+    is_typed: bool
+
+
+class Inbox:
+    def __init__(self) -> None:
+        self.authors: Recent[Author] = Recent(KEPT_SECONDS)
+        self._waiting: Recent[deque[Heard]] = Recent(KEPT_SECONDS)
+        self._seen: Recent[bool] = Recent(KEPT_SECONDS)
+        self._lock = threading.Lock()
+
+    def is_new(self, line: Line, message_id: str) -> bool:
+        """The gateway shows a message at several steps, and only the first is counted."""
+        seen = self._seen.get((line, message_id))
+        self._seen.put((line, message_id), True)
+        return not seen
+
+    def add(self, line: Line, heard: Heard) -> None:
+        with self._lock:
+            waiting = self._waiting.get(line) or deque(maxlen=KEPT_MESSAGES)
+            waiting.append(heard)
+            self._waiting.put(line, waiting)
+
+    def take_typed(self, line: Line, message: str) -> str:
+        """The parts of a turn's message that this sender typed. Each received message counts once."""
+        typed: list[tuple[int, str]] = []
+        with self._lock:
+            waiting = self._waiting.get(line) or deque()
+            # Longest first, so that a forward claims its lines before a short typed message can.
+            for heard in sorted(waiting, key=lambda heard: -len(heard.text)):
+                start = _find_lines(message, heard.text)
+                if start is None:
+                    continue
+                waiting.remove(heard)
+                message = message[:start] + "\0" * len(heard.text) + message[start + len(heard.text) :]
+                if heard.is_typed:
+                    typed.append((start, heard.text))
+        return "\n".join(text for _, text in sorted(typed))
+
+
+def _find_lines(message: str, text: str) -> int | None:
+    """Where the text last stands as a whole: hermes puts its own additions in front."""
+    start = message.rfind(text)
+    while start >= 0:
+        end = start + len(text)
+        if not message[start - 1 : start].strip() and not message[end:].partition("\n")[0].strip():
+            return start
+        start = message.rfind(text, 0, end - 1)
+    return None
+
+
+inbox = Inbox()

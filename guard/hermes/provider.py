@@ -1,0 +1,146 @@
+"""hermes's memory provider. It fails closed: whatever goes wrong, the chat goes on without memory."""
+
+import json
+import logging
+import threading
+import time
+from collections import deque
+from typing import Any
+
+from agent.memory_provider import MemoryProvider
+from hermes_constants import get_hermes_home
+
+from guard.cells import Cell
+from guard.hermes import background
+from guard.hermes.checks import plugin_problem
+from guard.hermes.exchange import Exchange
+from guard.hermes.home import PROVIDER, Home
+from guard.hermes.recall import Recall
+from guard.hermes.runtime import Runtime, runtime_for
+from guard.hermes.senders import Origin, identify
+from guard.hermes.tools import BadArguments, run_tool, tool_schemas
+from guard.hermes.wording import RULES, explain
+from guard.refusal import Reason, Refused
+
+log = logging.getLogger("peerwall")
+
+_UNSTORED_TURNS = 16
+
+
+class GuardedMemory(MemoryProvider):  # type: ignore[misc]
+    name = PROVIDER
+
+    def __init__(self) -> None:
+        self._runtime: Runtime | None = None
+        # The running turn's access to memory, or why it has none.
+        self._current: Exchange | Exception = Refused(Reason.NO_SENDER)
+        self._tool_seconds_left = 0.0
+        self._recall: tuple[Cell, Recall] | None = None
+        # hermes stores a turn from another thread, by when the next one may have begun.
+        self._unstored: deque[tuple[str, Exchange | None]] = deque(maxlen=_UNSTORED_TURNS)
+        self._lock = threading.Lock()
+
+    def is_available(self) -> bool:
+        options = runtime_for(Home.at(get_hermes_home())).setup.options
+        return options is None or options.enabled
+
+    def initialize(self, session_id: str, **kwargs: Any) -> None:
+        home = Home.at(kwargs["hermes_home"])
+        self._conversation_id = session_id
+        self._origin = Origin.read(home, kwargs)
+        self._runtime = runtime_for(home)
+
+    def system_prompt_block(self) -> str:
+        return RULES
+
+    def get_tool_schemas(self) -> list[dict[str, Any]]:
+        options = self._runtime and self._runtime.setup.options
+        return [] if options and options.recall_mode == "context" else tool_schemas()
+
+    def on_session_switch(self, new_session_id: str, **kwargs: Any) -> None:
+        self._conversation_id = new_session_id
+        self._recall = None
+
+    def on_turn_start(self, turn_number: int, message: str, **kwargs: Any) -> None:
+        exchange = None
+        try:
+            exchange = self._current = self._begin(message, kwargs.get("author_id"))
+            self._tool_seconds_left = exchange.options.timeout
+        except Exception as error:
+            self._current = error
+            if not isinstance(error, Refused):
+                log.exception("This turn has no memory.")
+                error = Refused(Reason.GUARD_INCOMPLETE)
+            if self._runtime:
+                self._runtime.engine.recorder.refused(error, "turn")
+        with self._lock:
+            self._unstored.append((message, exchange))
+
+    def _begin(self, message: str, author_id: object) -> Exchange:
+        runtime = self._runtime
+        if runtime is None or runtime.setup.options is None or not runtime.is_patched or plugin_problem():
+            raise Refused(Reason.GUARD_INCOMPLETE)
+        if author_id and str(author_id) != self._origin.line.user_id:
+            raise Refused(Reason.SHARED_TRANSCRIPT)
+        runtime.keep_running()
+        speech = identify(self._origin, message, runtime.engine.state)
+        return Exchange.begin(runtime.engine, runtime.setup.options, speech, self._conversation_id)
+
+    def prefetch(self, query: str, *, session_id: str = "") -> str:
+        exchange = self._current
+        if isinstance(exchange, Exception):
+            return explain(exchange)
+        if self._recall is None or self._recall[0] != exchange.bounds.cell:
+            self._recall = (exchange.bounds.cell, Recall())
+        return self._recall[1].for_turn(exchange)
+
+    def handle_tool_call(self, tool_name: str, args: dict[str, Any], **kwargs: Any) -> str:
+        exchange, started = self._current, time.monotonic()
+        try:
+            if isinstance(exchange, Exception):
+                answer = {"error": explain(exchange)}
+            elif self._tool_seconds_left <= 0:
+                answer = {"error": explain(TimeoutError())}
+            else:
+                answer = background.start(lambda: run_tool(exchange, tool_name, args)).result(
+                    self._tool_seconds_left
+                )
+        except BadArguments as error:
+            answer = {"error": str(error)}
+        except Exception as error:
+            answer = {"error": explain(error)}
+        self._tool_seconds_left -= time.monotonic() - started
+        return json.dumps(answer, ensure_ascii=False)
+
+    def on_memory_write(self, action: str, target: str, content: str, metadata: object = None) -> None:
+        """Only a single-member agent has local memory to mirror."""
+        if (action, target) == ("add", "user") and content:
+            self.handle_tool_call("honcho_conclude", {"conclusion": content})
+
+    def sync_turn(self, user_content: str, assistant_content: str, **kwargs: Any) -> None:
+        with self._lock:
+            messages = [message for message, _ in self._unstored]
+            # hermes passes the turn's message, or for a skill the instruction inside it.
+            matches = [n for n, message in enumerate(messages) if user_content == message] or [
+                n for n, message in enumerate(messages) if user_content in message
+            ]
+            ended = [self._unstored.popleft()[1] for _ in range(matches[0] + 1)] if matches else []
+        for exchange in ended:
+            # Those before it were interrupted, and have no reply.
+            _store(exchange, assistant_content if exchange is ended[-1] else "")
+
+    def shutdown(self) -> None:
+        with self._lock:
+            unanswered = [exchange for _, exchange in self._unstored]
+            self._unstored.clear()
+        for exchange in unanswered:
+            _store(exchange, "")
+
+
+def _store(exchange: Exchange | None, reply: str) -> None:
+    if exchange is None:
+        return
+    try:
+        exchange.store(reply)
+    except Exception as error:
+        log.warning("A turn of %s was not stored: %s", exchange.bounds.cell.peer, type(error).__name__)

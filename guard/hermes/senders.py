@@ -1,0 +1,106 @@
+"""Rule 2 inside hermes: whose turn this is, who reads the reply, and which words are theirs."""
+
+import hashlib
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from guard.hermes.home import Home
+from guard.hermes.inbox import Line, inbox
+from guard.hermes.setup import parse_sender
+from guard.identity import Chat, InvalidIdentity, Sender
+from guard.refusal import Reason, Refused
+from guard.state import State
+
+_TERMINALS = ("cli", "tui")
+# The caller, or nobody, chooses the id on these.
+_UNAUTHENTICATED = (
+    "api_server",
+    "cron",
+    "email",
+    "homeassistant",
+    "irc",
+    "msgraph_webhook",
+    "ntfy",
+    "sms",
+    "webhook",
+)
+# Elsewhere hermes may call a chat of several people a "dm", so each chat there is its own audience.
+_DM_IS_PRIVATE = ("feishu", "telegram")
+_NOTICE = re.compile(r"\[(IMPORTANT|SYSTEM|System|ASYNC|Continuing)\b")
+_ATTACHMENTS = re.compile(r"\n\n--- (Attached Context|Context Warnings) ---\n")
+_BOT = "bot"
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """What hermes tells a provider about its conversation."""
+
+    line: Line
+    union_id: str
+    chat_type: str
+    thread_id: str
+    transcript_key: str
+
+    @classmethod
+    def read(cls, home: Home, given: dict[str, Any]) -> "Origin":
+        def text(name: str) -> str:
+            return str(given.get(name) or "")
+
+        line = Line(home, text("platform"), text("user_id"), text("chat_id"))
+        return cls(
+            line, text("user_id_alt"), text("chat_type"), text("thread_id"), text("gateway_session_key")
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Speech:
+    sender: Sender
+    chat: Chat
+    typed: str = field(repr=False)
+
+
+def identify(origin: Origin, message: str, state: State) -> Speech:
+    """Raises Refused where there is no member to act for."""
+    line = origin.line
+    if line.platform in _TERMINALS:
+        typed = "" if _NOTICE.match(message) else _ATTACHMENTS.split(message)[0]
+        return Speech(_launcher_sender(line.home), Chat.private("terminal"), typed)
+    if line.platform == "acp":
+        # Multica writes the prompt from many people's words, and its whole workspace reads the reply.
+        return Speech(_launcher_sender(line.home), Chat.group("acp"), typed="")
+    if line.platform in _UNAUTHENTICATED:
+        raise InvalidIdentity(f"{line.platform} does not authenticate its senders")
+
+    typed = inbox.take_typed(line, message)
+    sender = _gateway_sender(origin, state)
+    if origin.chat_type == "dm":
+        chat = Chat.private(line.chat_id) if line.platform in _DM_IS_PRIVATE else Chat.group(line.chat_id)
+    elif origin.transcript_key.endswith((f":{line.chat_id}", f":{line.chat_id}:{origin.thread_id}")):
+        raise Refused(Reason.SHARED_TRANSCRIPT)
+    else:
+        chat = Chat.group(line.chat_id)
+    return Speech(sender, chat, typed)
+
+
+def _launcher_sender(home: Home) -> Sender:
+    name = home.environment().get("PEERWALL_SENDER")
+    if not name:
+        raise InvalidIdentity("PEERWALL_SENDER is not set")
+    return parse_sender(name)
+
+
+def _gateway_sender(origin: Origin, state: State) -> Sender:
+    """Feishu's open_id is remembered, because an event that hermes makes up after a restart has none."""
+    line = origin.line
+    # A tenant user id may be a phone number, so it is not stored as it is.
+    name = (
+        "sender:" + hashlib.sha256(f"{line.platform}\n{line.user_id}\n{origin.union_id}".encode()).hexdigest()
+    )
+    known = state.fact(name)
+    author = inbox.authors.get(line)
+    if author and (heard := _BOT if author.is_bot else author.open_id) and heard != known:
+        state.set_fact(name, known := heard)
+    if known == _BOT:
+        raise InvalidIdentity("the sender is a bot")
+    return Sender(line.platform, known or line.user_id)

@@ -1,0 +1,56 @@
+"""Everything that a hermes profile says about its guard, read once."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from guard.hermes.home import BadFile, Home
+from guard.hermes.honcho_json import HonchoJson
+from guard.hermes.options import Options, read_options
+from guard.identity import Sender
+from guard.settings import HOSTED_HONCHO, Settings
+
+# What hermes sends to a self-hosted Honcho for which it has no key.
+_KEYLESS = "local"
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    settings: Settings
+    # None when the Honcho side is broken. The guard then has no key, and only reports the `problem`.
+    options: Options | None
+    problem: str = ""
+
+
+def read_setup(home: Home) -> Setup:
+    """Raises BadFile or ValueError when not even the agent's name and console are known."""
+    env = home.environment()
+    reporting = Settings(
+        agent=env.get("PEERWALL_AGENT", ""),
+        workspace="unknown",
+        base_url=HOSTED_HONCHO,
+        state_dir=home.path / Path(env.get("PEERWALL_STATE_DIR", home.folder)).expanduser(),
+        console_url=env.get("PEERWALL_CONSOLE_URL"),
+        console_token=env.get("PEERWALL_TOKEN"),
+    )
+    try:
+        source, config = HonchoJson.of(home), home.config()
+        options = read_options(source, config)
+        key_file = env.get("PEERWALL_KEY_FILE")
+        settings = replace(
+            reporting,
+            workspace=source.workspace(),
+            base_url=source.base_url(config),
+            api_key=source.api_key() or (_KEYLESS if source.own_url(config) else None),
+            key_file=home.path / Path(key_file).expanduser() if key_file else None,
+            operators=frozenset(parse_sender(name) for name in home.saved().get("operators", ())),
+            timeout=options.timeout,
+        )
+    except (BadFile, ValueError) as error:
+        return Setup(reporting, None, str(error))
+    return Setup(settings, options)
+
+
+def parse_sender(name: str) -> Sender:
+    """`platform:id`, or a bare Feishu open_id."""
+    platform, colon, sender_id = name.partition(":")
+    return Sender(platform, sender_id) if colon else Sender.feishu(name)

@@ -1,0 +1,58 @@
+"""An agent that keeps hermes's local memory, because only one member can reach it.
+
+hermes puts USER.md and MEMORY.md into every prompt, and no plugin can stop that reliably. So the option
+stands only while hermes's own access settings admit one sender, in private.
+"""
+
+from typing import Any
+
+from guard.hermes.home import Home, dig, is_on, read_json
+from guard.hermes.side_channels import platform_blocks
+
+_DOORS = ("_ALLOW_ALL_USERS", "API_SERVER_ENABLED", "WEBHOOK_ENABLED", "GATEWAY_MULTIPLEX_PROFILES")
+_LISTS = ("_ALLOWED_USERS", "_ALLOWED_CHATS", "_ALLOWED_ROLES", "API_SERVER_KEY", "HASS_TOKEN")
+
+
+def declared_member(home: Home) -> str | None:
+    return home.saved().get("single_member")
+
+
+def only_allowed_user(home: Home) -> str | None:
+    users = {user.strip() for user in home.environment().get("FEISHU_ALLOWED_USERS", "").split(",")} - {""}
+    return users.pop() if len(users) == 1 and users != {"*"} else None
+
+
+def obstacles(home: Home, member: str | None) -> list[str]:
+    """Every way in which hermes would let someone else read a reply."""
+    env, config = home.environment(), home.config()
+    found = []
+    if member is None or only_allowed_user(home) != member:
+        found.append("FEISHU_ALLOWED_USERS must name that one member")
+    if env.get("FEISHU_GROUP_POLICY", "").lower() != "disabled":
+        found.append("FEISHU_GROUP_POLICY must be disabled, since others read a group's replies")
+    for name, value in sorted(env.items()):
+        opens = name.endswith(_DOORS) and is_on(value)
+        lists = name.endswith(_LISTS) and name != "FEISHU_ALLOWED_USERS" and value != member
+        if opens or lists or (name.endswith("_ALLOW_BOTS") and value.lower() != "none"):
+            found.append(f"{name} lets others in")
+    for path, block in platform_blocks(config):
+        if path[-1] != "feishu" and is_on(block.get("enabled")):
+            found.append(f"{'.'.join(path)} is enabled")
+        for name in ("admins", "group_rules", "default_group_policy", "allow_bots"):
+            if block.get(name) or dig(block, "extra", name):
+                found.append(f"{name} in {'.'.join(path)} lets others in")
+    if is_on(config.get("multiplex_profiles")) or is_on(dig(config, "gateway", "multiplex_profiles")):
+        found.append("multiplex_profiles is on")
+    for file in (
+        *home.path.glob("pairing/*-approved.json"),
+        *home.path.glob("platforms/pairing/*-approved.json"),
+    ):
+        if read_json(file).keys() - {member}:
+            found.append(f"{file.name} pairs other users")
+    return found
+
+
+def shuts_out(home: Home, source: Any) -> bool:
+    """A second layer, for the time between someone widening those settings and the operator seeing it."""
+    member = declared_member(home)
+    return member is not None and (source.chat_type != "dm" or source.user_id != member)

@@ -1,0 +1,53 @@
+"""`verify`: the probes and checks, in a fresh interpreter."""
+
+import sys
+from contextlib import redirect_stdout
+
+from guard.checks import check_engine, check_seams, failed, versions
+from guard.hermes import runtime
+from guard.hermes.home import BadFile, Home
+from guard.probes import run_probes
+from guard.refusal import Refused
+from guard.report.events import Check
+from guard.report.shipper import ConsoleUnreachable
+from guard.watch import FLUSH_SECONDS, shipper_for
+
+
+def verify(home: Home) -> tuple[list[Check], str]:
+    """The results, and what became of their report."""
+    checks = run_probes()
+    runtime.inspect_only()
+    try:
+        if not home.path.is_dir():
+            raise BadFile(f"There is no hermes at {home.path}. Is HERMES_HOME set?")
+        agent = runtime.runtime_for(home)
+    except (BadFile, ValueError) as error:
+        fix = "Run `python -m guard install` with the variables from the console's Add an agent page."
+        return [*checks, check_seams(), failed("hermes.settings", 1, str(error), fix)], "Not reported."
+
+    engine = agent.engine
+    # Standard output is for the results, and hermes prints as it loads.
+    with redirect_stdout(sys.stderr):
+        checks += check_engine(engine) + _check_hermes(agent)
+    engine.recorder.verified("fresh", checks, versions())
+    try:
+        shipper = shipper_for(engine)
+        if shipper is None:
+            return checks, "No console is set up, so this was not reported."
+        shipper.ship(FLUSH_SECONDS)
+    except (ConsoleUnreachable, Refused) as error:
+        return checks, f"Not reported yet: {error}."
+    finally:
+        engine.close()
+    return checks, "Reported to the console."
+
+
+def _check_hermes(agent: runtime.Runtime) -> list[Check]:
+    try:
+        from hermes_cli.plugins import discover_plugins
+
+        discover_plugins()
+        return agent.checks()
+    except Exception as error:
+        detail = f"hermes could not be asked: {type(error).__name__}: {error}"
+        return [failed("hermes.version", 1, detail, "Run this with the Python of hermes 0.18.2 or 0.19.0.")]
