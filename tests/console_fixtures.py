@@ -93,7 +93,7 @@ class Console:
             process.wait(60)
         finally:
             # The group is ours alone, since the console was started in a new session.
-            with suppress(ProcessLookupError):
+            with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
 
     @contextmanager

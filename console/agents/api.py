@@ -1,10 +1,12 @@
 """The ingest API. Its messages go to an agent's log, so they stay in English and never quote the input."""
 
 import logging
+from collections.abc import Callable
+from functools import wraps
 
 from django.contrib.auth.decorators import login_not_required
 from django.db import OperationalError
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.urls import URLPattern, URLResolver
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
@@ -89,12 +91,26 @@ def database_away(request: HttpRequest, error: OperationalError) -> HttpResponse
     return JsonResponse({"detail": "The console's database is unavailable. Try again later."}, status=503)
 
 
+def _only_post(view: Callable[[HttpRequest], HttpResponseBase]) -> Callable[[HttpRequest], HttpResponseBase]:
+    """Ninja's own 405 is plain text, unlike every other error here."""
+
+    @wraps(view)
+    def checked(request: HttpRequest) -> HttpResponseBase:
+        if request.method != "POST":
+            return JsonResponse(
+                {"detail": "Reports are sent with POST."}, status=405, headers={"Allow": "POST"}
+            )
+        return view(request)
+
+    return checked
+
+
 def urls() -> tuple[list[URLResolver | URLPattern], str, str]:
     """The routes, which ask for a token in place of a login."""
     patterns, app_name, namespace = api.urls
     routes: list[URLResolver | URLPattern] = []
     for route in patterns:
         if isinstance(route, URLPattern) and route.name != "api-root":
-            route.callback = login_not_required(route.callback)
+            route.callback = login_not_required(_only_post(route.callback))
             routes.append(route)
     return routes, app_name, namespace

@@ -113,6 +113,11 @@ EXPLANATIONS: dict[str, Explanation] = {
         _("This version of honcho-ai cannot be guarded"),
         _("Run `python -m guard verify` on the agent. It names the versions that work."),
     ),
+    Reason.GUARD_INCOMPLETE: Explanation(
+        None,
+        _("Part of the guard is not loaded"),
+        _("Run `python -m guard verify` on the agent, apply its fixes, and restart the agent."),
+    ),
     Reason.GUARD_CLOSED: Explanation(
         None,
         _("The guard had already been closed"),

@@ -29,4 +29,4 @@ def site(request: HttpRequest) -> dict[str, object]:
         url = reverse(route)
         is_current = request.path == url if url == "/" else request.path.startswith(url)
         menu.append(MenuItem(url, icon, str(label), is_current))
-    return {"menu": menu, "is_demo": settings.DEMO, "time_zone": settings.TIME_ZONE}
+    return {"menu": menu, "time_zone": settings.TIME_ZONE}

@@ -73,9 +73,10 @@ def _shortfall(rule: Rule, evidence: Evidence, healths: list[Health]) -> tuple[S
         return Standing.UNPROVEN, Action(_("There is no agent to report on this yet."))
     for health in healths:
         if health.state is State.SILENT:
-            return Standing.UNPROVEN, _visit(health, _("Nothing is known about an agent while it is silent."))
+            return Standing.UNPROVEN, _visit(health, _("No fault is reported, but an agent is silent."))
     return (Standing.UNPROVEN, evidence.lacking) if evidence.lacking else None
 
 
 def _visit(health: Health, text: str) -> Action:
-    return Action(text, health.agent.get_absolute_url(), _("Open %(agent)s") % {"agent": health.agent.name})
+    link = _("Go to the agent “%(name)s”") % {"name": health.agent.name}
+    return Action(text, health.agent.get_absolute_url(), link)

@@ -1,6 +1,7 @@
 """A live demo agent: a real guard, whose members chat and now and then overstep."""
 
 import itertools
+import logging
 import os
 import random
 import signal
@@ -45,6 +46,8 @@ def converse(guard: Guard, member: Member, trigger: Trigger, addition: str) -> T
 def main() -> None:
     if "--patch" in sys.argv:
         patch.apply()
+    # The refusals and the missing patch are staged, and in the terminal they would read as faults.
+    logging.getLogger("peerwall").setLevel(logging.ERROR)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     name = os.environ["PEERWALL_AGENT"]
     chance = random.Random(name)  # noqa: S311

@@ -29,7 +29,7 @@ TURNS = {
 # Reason and operation, likewise.
 REFUSALS = {
     (Reason.CROSS_PEER, "peer.chat"): 10,
-    (Reason.ENUMERATION, "peers.list"): 4,
+    (Reason.ENUMERATION, "unlisted"): 4,
     (Reason.FOREIGN_SESSION, "session.context"): 3,
     (Reason.UNBOUND_CLIENT, "unbound"): 2,
     (Reason.DELETE_WORKSPACE, "delete_workspace"): 2,
@@ -41,7 +41,7 @@ Fields = dict[str, Any]
 def events(role: DemoAgent, end: datetime, unpatched_probes: list[Check]) -> list[Fields]:
     chance = random.Random(role.name)  # noqa: S311
     happened: list[Fields] = []
-    for days_back in range(DAYS, 0, -1):
+    for days_back in range(DAYS - role.days_silent, 0, -1):
         start = end - timedelta(days=days_back)
         is_patched = role.is_patched or days_back > PATCH_LOST
         probes = [_as_passed(probe) for probe in unpatched_probes] if is_patched else unpatched_probes

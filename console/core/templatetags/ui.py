@@ -4,6 +4,7 @@ from datetime import datetime
 from decimal import Decimal
 
 from django import forms, template
+from django.conf import settings
 from django.contrib.humanize.templatetags.humanize import naturaltime
 from django.templatetags.static import static
 from django.utils import timezone
@@ -27,6 +28,12 @@ NO_TONE = ("secondary", "help-circle")
 
 
 @register.simple_tag
+def demo_mode() -> bool:
+    """A tag, since Django draws its error page without the context processors."""
+    return bool(settings.DEMO)
+
+
+@register.simple_tag
 def icon(name: str) -> SafeString:
     sprite = static("vendor/tabler-icons/sprite.svg")
     return format_html('<svg class="icon" aria-hidden="true"><use href="{}#{}"></use></svg>', sprite, name)
@@ -44,7 +51,8 @@ def state_icon(state: str) -> SafeString:
 
 @register.simple_tag
 def badge(state: str, label: str) -> SafeString:
-    return format_html('<span class="badge bg-{}-lt">{}{}</span>', colour(state), state_icon(state), label)
+    markup = '<span class="badge bg-{}-lt">{}<span class="badge-text">{}</span></span>'
+    return format_html(markup, colour(state), state_icon(state), label)
 
 
 @register.filter

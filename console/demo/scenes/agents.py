@@ -24,7 +24,7 @@ def set_up(stage: Stage) -> list[Program]:
         agent, token = enrolment.enrol(role.name)
         last_heard = now - timedelta(days=role.days_silent)
         store(agent, history.events(role, last_heard, unpatched_probes))
-        enrolled = last_heard - timedelta(days=history.DAYS)
+        enrolled = now - timedelta(days=history.DAYS)
         Agent.objects.filter(pk=agent.pk).update(
             enrolled_at=enrolled, token_issued_at=enrolled, last_heartbeat_at=last_heard
         )

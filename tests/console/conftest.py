@@ -1,0 +1,44 @@
+from datetime import timedelta
+
+import pytest
+from django.test import Client
+from django.utils import timezone
+
+from console.accounts.models import User
+from console.agents import enrolment
+from tests.console.reports import Reporter
+from tests.console_fixtures import OPERATOR, PASSWORD
+
+
+@pytest.fixture
+def enrol(db):
+    def enrol(name):
+        agent, token = enrolment.enrol(name)
+        reporter = Reporter(Client(enforce_csrf_checks=True), name, token)
+        reporter.page = agent.get_absolute_url()
+        return reporter
+
+    return enrol
+
+
+@pytest.fixture
+def sales(enrol):
+    return enrol("sales")
+
+
+@pytest.fixture
+def operator(db):
+    client = Client()
+    client.force_login(User.objects.create_user(OPERATOR, password=PASSWORD))
+    return client
+
+
+@pytest.fixture
+def let_pass(monkeypatch):
+    """Moves the console's clock, by arguments as for `timedelta`."""
+
+    def let_pass(**duration):
+        then = timezone.now() + timedelta(**duration)
+        monkeypatch.setattr(timezone, "now", lambda: then)
+
+    return let_pass
