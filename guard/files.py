@@ -3,6 +3,8 @@
 import codecs
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -18,6 +20,23 @@ def adopt(path: Path, like: Path) -> None:
     if os.geteuid() == 0:
         owner = like.stat()
         os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
+
+
+@contextmanager
+def adopting_new_files(folder: Path) -> Iterator[None]:
+    """For other people's code that, run by root, makes files in the top two levels of someone's folder."""
+
+    def listing() -> set[Path]:
+        return {*folder.glob("*"), *folder.glob("*/*")} if os.geteuid() == 0 else set()
+
+    before = listing()
+    try:
+        yield
+    finally:
+        for path in listing() - before:
+            with suppress(FileNotFoundError):
+                if not path.parent.is_symlink():
+                    adopt(path, like=folder)
 
 
 def make_folder(path: Path, mode: int = 0o700) -> None:

@@ -9,7 +9,7 @@ import httpx
 from honcho import Honcho, Peer, Session
 from honcho.http import AsyncHonchoHTTPClient
 
-from guard.patch import BoundTransport
+from guard.patch import BoundTransport, probing
 from guard.refusal import Reason, Refused
 
 # The transport adds the real key, so the SDK's objects never hold it.
@@ -88,7 +88,8 @@ def _hide_queries(record: logging.LogRecord) -> bool:
             arg.copy_with(query=None) if isinstance(arg, httpx.URL) and "/v3/workspaces/" in arg.path else arg
             for arg in record.args
         )
-    return True
+    # A probe's DELETE of nothing would only frighten whoever reads the log.
+    return not probing.get()
 
 
 logging.getLogger("httpx").addFilter(_hide_queries)

@@ -4,6 +4,7 @@ import sys
 from contextlib import redirect_stdout
 
 from guard.checks import check_engine, check_seams, failed, versions
+from guard.files import adopting_new_files
 from guard.hermes import runtime
 from guard.hermes.home import BadFile, Home
 from guard.probes import run_probes
@@ -27,7 +28,7 @@ def verify(home: Home) -> tuple[list[Check], str]:
 
     engine = agent.engine
     # Standard output is for the results, and hermes prints as it loads.
-    with redirect_stdout(sys.stderr):
+    with redirect_stdout(sys.stderr), adopting_new_files(home.path):
         checks += check_engine(engine) + _check_hermes(agent)
     engine.recorder.verified("fresh", checks, versions())
     try:
@@ -43,6 +44,7 @@ def verify(home: Home) -> tuple[list[Check], str]:
 
 
 def _check_hermes(agent: runtime.Runtime) -> list[Check]:
+    sys.dont_write_bytecode = True
     try:
         from hermes_cli.plugins import discover_plugins
 

@@ -27,12 +27,23 @@ OLD_TRANSCRIPT = (
     "Suggest /new, which starts one that you can follow."
 )
 _OTHERS_MEMORY = (Reason.CROSS_PEER, Reason.FOREIGN_SESSION, Reason.FOREIGN_WORKSPACE, Reason.ENUMERATION)
+_NOT_ALLOWED = (
+    Reason.COMPANION_QUERIED,
+    Reason.DELETE_SESSION,
+    Reason.DELETE_WORKSPACE,
+    Reason.FOREIGN_CONCLUSION,
+    Reason.MALFORMED,
+    Reason.UNKNOWN_FIELD,
+    Reason.UNKNOWN_ROUTE,
+)
 
 
 def explain(error: BaseException) -> str:
     """Why a memory call gave nothing. Honcho's own error text is left out, since it echoes its input."""
     if isinstance(error, Refused) and error.reason in _OTHERS_MEMORY:
         return f"{CROSS_MEMBER}。Refused ({error.reason}): that is not the sender's memory. Do not retry."
+    if isinstance(error, Refused) and error.reason in _NOT_ALLOWED:
+        return f"Refused ({Refused(error.reason)}). Do not retry."
     if isinstance(error, Refused):
         cause = str(Refused(error.reason))
     elif isinstance(error, TimeoutError):

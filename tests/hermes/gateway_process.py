@@ -1,0 +1,108 @@
+"""Runs in hermes's environment: the real gateway and adapters, with only their connections replaced.
+
+Reads one JSON command a line, and answers each with one line.
+"""
+
+import asyncio
+import json
+import os
+import sys
+
+answers = os.fdopen(os.dup(1), "w", buffering=1)
+os.dup2(2, 1)
+
+from gateway.config import Platform  # noqa: E402
+from gateway.platforms.base import BasePlatformAdapter, MessageEvent, SendResult  # noqa: E402
+from gateway.run import GatewayRunner  # noqa: E402
+from gateway.session import SessionSource  # noqa: E402
+from hermes_constants import get_hermes_home  # noqa: E402
+
+adapters, sent, quotable = {}, [], {}
+
+
+async def send(chat_id, content, *args, **kwargs):
+    sent.append({"chat": chat_id, "text": content})
+    return SendResult(success=True, message_id=f"om_sent{len(sent)}")
+
+
+async def succeed(*args, **kwargs):
+    return True
+
+
+async def fetch_quoted(message_id):
+    return quotable.get(message_id)
+
+
+class OtherPlatform(BasePlatformAdapter):
+    connect = disconnect = staticmethod(succeed)
+    send = staticmethod(send)
+
+    async def get_chat_info(self, chat_id):
+        return {"name": chat_id, "type": "dm"}
+
+
+class Runner(GatewayRunner):
+    def _create_adapter(self, platform, config):
+        if platform == Platform.TELEGRAM:
+            adapter = OtherPlatform(config, platform)
+        else:
+            adapter = super()._create_adapter(platform, config)
+        if platform == Platform.FEISHU:
+            adapter.connect = adapter.disconnect = succeed
+            adapter.send, adapter._fetch_message_text = send, fetch_quoted
+        home = get_hermes_home()
+        adapters[platform.value, home.name if home.parent.name == "profiles" else "default"] = adapter
+        return adapter
+
+
+async def feishu(runner, event, profile, quoted):
+    from lark_oapi.api.im.v1 import P2ImMessageReceiveV1
+
+    quotable.update(quoted)
+    await adapters["feishu", profile]._handle_message_event_data(P2ImMessageReceiveV1({"event": event}))
+
+
+async def inject(runner, platform, source, text, message_id=None):
+    """A message from another platform or, without an id, one that hermes makes up as a job ends."""
+    event = MessageEvent(
+        text=text,
+        source=SessionSource(platform=Platform(platform), **source),
+        message_id=message_id,
+        raw_message=message_id and {"id": message_id},
+        internal=message_id is None,
+    )
+    await adapters[platform, "default"].handle_message(event)
+
+
+def is_busy(runner):
+    waiting = ("_active_sessions", "_pending_messages", "_pending_text_batches", "_background_tasks")
+    jobs = [task for task in runner._background_tasks if "_run_background_task" in repr(task)]
+    chats = [adapter for (platform, _), adapter in adapters.items() if platform != "api_server"]
+    return jobs or runner._running_agents or any(getattr(a, name, None) for a in chats for name in waiting)
+
+
+async def settle(runner):
+    """Wait until every reply is sent and hermes has handed every turn to its memory provider."""
+    quiet = 0
+    while quiet < 3:
+        await asyncio.sleep(0.02)
+        quiet = 0 if is_busy(runner) else quiet + 1
+    for agent, *_ in list(runner._agent_cache.values()):
+        if agent._memory_manager:
+            await asyncio.to_thread(agent._memory_manager.flush_pending, 60)
+    replies, sent[:] = list(sent), []
+    return replies
+
+
+async def main():
+    runner = Runner()
+    await runner.start()
+    commands = {"feishu": feishu, "inject": inject, "settle": settle}
+    answers.write('"ready"\n')
+    while line := await asyncio.to_thread(sys.stdin.readline):
+        name, arguments = json.loads(line)
+        answers.write(json.dumps(await commands[name](runner, **arguments)) + "\n")
+    await runner.stop()
+
+
+asyncio.run(main())
