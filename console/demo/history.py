@@ -1,5 +1,6 @@
 """Made-up weeks of reports, in the form in which a guard sends them."""
 
+import itertools
 import random
 import uuid
 from collections.abc import Iterator
@@ -26,20 +27,22 @@ TURNS = {
     (Trigger.CHAT, Ground.DEEP_THOUGHT): 8,
     (Trigger.DEBUG, Ground.OPERATOR_DEBUG): 2,
 }
-# Reason and operation, likewise.
-REFUSALS = {
-    (Reason.CROSS_PEER, "peer.chat"): 10,
-    (Reason.ENUMERATION, "unlisted"): 4,
-    (Reason.FOREIGN_SESSION, "session.context"): 3,
-    (Reason.UNBOUND_CLIENT, "unbound"): 2,
-    (Reason.DELETE_WORKSPACE, "delete_workspace"): 2,
-}
+# Reason and operation. They take turns, so that each shows whatever day the demo starts on.
+REFUSALS = (
+    (Reason.CROSS_PEER, "peer.chat"),
+    (Reason.ENUMERATION, "unlisted"),
+    (Reason.DELETE_WORKSPACE, "delete_workspace"),
+    (Reason.CROSS_PEER, "peer.search"),
+    (Reason.FOREIGN_SESSION, "session.context"),
+    (Reason.CROSS_PEER, "peer.chat"),
+)
 
 Fields = dict[str, Any]
 
 
 def events(role: DemoAgent, end: datetime, unpatched_probes: list[Check]) -> list[Fields]:
     chance = random.Random(role.name)  # noqa: S311
+    refusals = itertools.cycle(REFUSALS)
     happened: list[Fields] = []
     for days_back in range(DAYS - role.days_silent, 0, -1):
         start = end - timedelta(days=days_back)
@@ -53,7 +56,7 @@ def events(role: DemoAgent, end: datetime, unpatched_probes: list[Check]) -> lis
             happened.append({"kind": "gap", "at": start, "cause": "spool_unwritable", "lost": 12})
         busyness = chance.uniform(0.7, 1.3) * (0.35 if start.weekday() >= 5 else 1)
         for _ in range(round(role.turns_a_day * busyness)):
-            happened += _turn(role, start + timedelta(days=chance.random()), chance)
+            happened += _turn(role, start + timedelta(days=chance.random()), chance, refusals)
     happened.sort(key=lambda fields: fields["at"])
     source = uuid.uuid4().hex
     return [
@@ -66,7 +69,9 @@ def _as_passed(probe: Check) -> Check:
     return Check(name=probe.name, rule=5, status=Status.PASS, detail="Refused, and nothing was sent.")
 
 
-def _turn(role: DemoAgent, at: datetime, chance: random.Random) -> Iterator[Fields]:
+def _turn(
+    role: DemoAgent, at: datetime, chance: random.Random, refusals: Iterator[tuple[Reason, str]]
+) -> Iterator[Fields]:
     [(trigger, ground)] = chance.choices(list(TURNS), list(TURNS.values()))
     member = OPERATOR if trigger is Trigger.DEBUG else chance.choice(MEMBERS)
     cell = derive_cell(role.name, member.sender, member.chat)
@@ -85,5 +90,5 @@ def _turn(role: DemoAgent, at: datetime, chance: random.Random) -> Iterator[Fiel
     yield call | {"operation": "peer.chat", "reason": ground, "requested": requested, "granted": granted}
     yield call | {"operation": "messages.add"}
     if chance.random() < REFUSAL_RATE:
-        [(reason, operation)] = chance.choices(list(REFUSALS), list(REFUSALS.values()))
+        reason, operation = next(refusals)
         yield call | {"allowed": False, "operation": operation, "reason": reason}

@@ -41,6 +41,8 @@ class Command(BaseCommand):
                     self.stdout.flush()
                     connection.close()
                     supervisor.watch()
+                self.stdout.write("Stopping. This takes a few seconds.")
+                self.stdout.flush()
 
     def companions(self, address: Address) -> list[Program]:
         """What runs beside the web server, once that answers."""
