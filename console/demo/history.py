@@ -5,11 +5,11 @@ import random
 import uuid
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from importlib.metadata import version
 from typing import Any
 
 from console.demo.cast import MEMBERS, OPERATOR, WORKSPACE, DemoAgent
 from guard.cells import derive_cell
-from guard.checks import versions
 from guard.levels import Ground, Level, Trigger
 from guard.reasoning import CEILINGS
 from guard.refusal import Reason
@@ -42,13 +42,14 @@ Fields = dict[str, Any]
 
 def events(role: DemoAgent, end: datetime, unpatched_probes: list[Check]) -> list[Fields]:
     chance = random.Random(role.name)  # noqa: S311
+    versions = {"peerwall": version("peerwall"), "honcho_ai": version("honcho-ai")}
     refusals = itertools.cycle(REFUSALS)
     happened: list[Fields] = []
     for days_back in range(DAYS - role.days_silent, 0, -1):
         start = end - timedelta(days=days_back)
         is_patched = role.is_patched or days_back > PATCH_LOST
         probes = [_as_passed(probe) for probe in unpatched_probes] if is_patched else unpatched_probes
-        run = {"kind": "verification", "at": start, "checks": probes, "versions": versions()}
+        run = {"kind": "verification", "at": start, "checks": probes, "versions": versions}
         happened.append(run | {"process": "live"})
         if days_back % 7 == 0:
             happened.append(run | {"process": "fresh"})
