@@ -4,6 +4,8 @@ BIN := .venv/bin
 UV := $(or $(shell command -v uv),.cache/uv/bin/uv)
 OLDER_SDKS := 2.0.1 2.2.0
 
+run: export PEERWALL_DATA_DIR ?= $(CURDIR)/data
+
 .PHONY: run demo test lint
 .DEFAULT_GOAL := run
 

@@ -5,10 +5,9 @@ import json
 import sys
 from importlib.util import find_spec
 
-from guard.checks import check_seams, failed, versions
-from guard.probes import run_probes
 from guard.refusal import Refused
 from guard.report.events import Check, Status
+from guard.report.results import failed, versions
 
 _NO_HERMES = f"hermes is not installed in {sys.prefix}. Run this with hermes's own Python."
 
@@ -82,17 +81,28 @@ def _change(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _verify(arguments: argparse.Namespace) -> int:
+def _run_checks() -> tuple[list[Check], str]:
     if _has_hermes():
         from guard.hermes.home import Home
         from guard.hermes.verify import verify
 
-        checks, report = verify(Home.of_process())
-    else:
-        missing = failed(
-            "hermes.version", 1, _NO_HERMES, "A program that uses the library reports its own checks."
+        return verify(Home.of_process())
+    from guard.checks import check_seams
+    from guard.probes import run_probes
+
+    missing = failed("hermes.version", 1, _NO_HERMES, "The library alone reports its own checks.")
+    return [*run_probes(), check_seams(), missing], "Not reported."
+
+
+def _verify(arguments: argparse.Namespace) -> int:
+    try:
+        checks, report = _run_checks()
+    except (ImportError, SyntaxError) as error:
+        detail = f"The guard does not load, so memory is off: {error} {error.__cause__ or ''}"
+        checks, report = (
+            [failed("guard.loads", 1, detail, "Reinstall Peerwall and honcho-ai.")],
+            "Not reported.",
         )
-        checks, report = [*run_probes(), check_seams(), missing], "Not reported."
     holds = all(check.status is not Status.FAIL for check in checks)
     if arguments.json:
         results = [check.model_dump() for check in checks]

@@ -16,12 +16,13 @@ from typing import Literal, Protocol
 import httpx
 
 from guard import patch
-from guard.checks import check_engine, check_key_modes, failed, versions
+from guard.checks import check_engine, check_key_modes
 from guard.engine import Engine
 from guard.probes import run_probes
 from guard.refusal import Refused
 from guard.report import events
 from guard.report.events import Check, Status
+from guard.report.results import failed, versions
 from guard.report.shipper import ConsoleUnreachable, Shipper
 
 log = logging.getLogger("peerwall")

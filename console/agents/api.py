@@ -12,7 +12,7 @@ from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.security import HttpBearer
 
-from console.agents import enrolment, heartbeats
+from console.agents import budgets, enrolment, heartbeats
 from console.agents.ingest import reading, storing
 from console.agents.models import Agent
 from guard.report.events import (
@@ -59,7 +59,7 @@ def events(request: AgentRequest, batch: Batch) -> Receipt:
 @api.post("/heartbeat", response=HeartbeatReply)
 def heartbeat(request: AgentRequest, beat: Heartbeat) -> HeartbeatReply:
     heartbeats.record(_own_agent(request, beat.agent), beat)
-    return HeartbeatReply()
+    return HeartbeatReply(limits=budgets.limits_for(request.auth))
 
 
 def _own_agent(request: AgentRequest, claimed: str) -> Agent:

@@ -1,4 +1,5 @@
 from decimal import Decimal
+from typing import Any
 
 from django import forms
 from django.http import QueryDict
@@ -22,17 +23,35 @@ class EnrolForm(forms.Form):
     )
 
 
+class DollarField(forms.DecimalField):
+    """Typed in dollars, and kept in millionths."""
+
+    def __init__(self, most: int, **options: Any) -> None:
+        super().__init__(
+            min_value=Decimal(0), max_value=Decimal(most), decimal_places=MICRODOLLAR_DIGITS, **options
+        )
+
+    def prepare_value(self, value: object) -> object:
+        return (
+            f"{Decimal(value).scaleb(-MICRODOLLAR_DIGITS).normalize():f}" if isinstance(value, int) else value
+        )
+
+    def clean(self, value: object) -> int:
+        return int(super().clean(value).scaleb(MICRODOLLAR_DIGITS))
+
+
 class PriceForm(forms.Form):
     def __init__(self, data: QueryDict | None, prices: dict[Level, int]) -> None:
         super().__init__(data)
         for level, microdollars in prices.items():
-            self.fields[level.value] = forms.DecimalField(
-                label=level.value,
-                min_value=Decimal(0),
-                max_value=Decimal(1000),
-                decimal_places=MICRODOLLAR_DIGITS,
-                initial=f"{Decimal(microdollars).scaleb(-MICRODOLLAR_DIGITS).normalize():f}",
-            )
+            self.fields[level.value] = DollarField(1000, label=level.value, initial=microdollars)
 
     def prices(self) -> dict[Level, int]:
-        return {level: int(self.cleaned_data[level].scaleb(MICRODOLLAR_DIGITS)) for level in Level}
+        return {level: self.cleaned_data[level] for level in Level}
+
+
+class BudgetForm(forms.Form):
+    agent_budget = DollarField(1_000_000, label=_("For the whole agent"))
+    member_budget = DollarField(
+        1_000_000, label=_("For each member"), help_text=_("A member's private chat and groups share this.")
+    )

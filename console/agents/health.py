@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db import models
 from django.db.models import OuterRef, QuerySet, Subquery
@@ -12,12 +12,13 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from console.agents.heartbeats import live_processes
-from console.agents.models import Agent, Process, Verification
+from console.agents.models import Agent, KeySighting, Process, Verification
 from console.agents.models.agents import CheckReport
 from guard.report.events import VERIFY_SECONDS, Status
 
 # The daily run may be a little late without the agent turning red.
 PROBES_STALE_SECONDS = VERIFY_SECONDS + 60 * 60
+KEY_SIGHTING_COUNTS = timedelta(days=7)
 
 
 class State(models.TextChoices):
@@ -49,12 +50,21 @@ def survey(agents: QuerySet[Agent]) -> list[Health]:
     """The health of each agent, the worst first, in three queries however many there are."""
     now = timezone.now()
     fresh_runs = Verification.objects.filter(agent=OuterRef("pk"), kind=Verification.Kind.FRESH)
-    found = list(agents.annotate(fresh_id=Subquery(fresh_runs.order_by("-pk").values("pk")[:1])))
+    sightings = KeySighting.objects.filter(agent=OuterRef("pk"), at__gte=now - KEY_SIGHTING_COUNTS)
+    found = list(
+        agents.annotate(
+            fresh_id=Subquery(fresh_runs.order_by("-pk").values("pk")[:1]),
+            key_seen_by=Subquery(sightings.order_by("-at").values("peer")[:1]),
+        )
+    )
     latest_fresh = Verification.objects.in_bulk([agent.fresh_id for agent in found if agent.fresh_id])
     processes = defaultdict(list)
     for process in live_processes(now).filter(agent__in=found).order_by("pk"):
         processes[process.agent_id].append(process)
-    healths = [assess(agent, processes[agent.pk], latest_fresh.get(agent.fresh_id), now) for agent in found]
+    healths = [
+        assess(agent, processes[agent.pk], latest_fresh.get(agent.fresh_id), agent.key_seen_by, now)
+        for agent in found
+    ]
     return sorted(healths, key=lambda health: State.values.index(health.state))
 
 
@@ -62,10 +72,14 @@ def health_of(agent: Agent) -> Health:
     return survey(Agent.objects.filter(pk=agent.pk))[0]
 
 
-def assess(agent: Agent, live: Sequence[Process], fresh: Verification | None, now: datetime) -> Health:
+def assess(
+    agent: Agent, live: Sequence[Process], fresh: Verification | None, key_seen_by: str | None, now: datetime
+) -> Health:
     concerns = [concern for process in live for concern in _process_concerns(process, now)]
     if fresh is not None and fresh.status is Status.FAIL:
         concerns += [_in_fresh_process(c) for c in _check_concerns(fresh) if c not in concerns]
+    if key_seen_by is not None:
+        concerns.append(_key_in_chat(key_seen_by))
     if not live:
         return Health(agent, State.SILENT, [_silence(agent), *concerns], live)
     return Health(agent, State.AT_RISK if concerns else State.PROTECTED, list(dict.fromkeys(concerns)), live)
@@ -102,6 +116,15 @@ def _check_concerns(report: CheckReport) -> Iterator[Concern]:
     for check in report.other_checks:
         if check.status in (Status.FAIL, Status.WARN):
             yield Concern(check.rule, check.detail or check.name, check.fix)
+
+
+def _key_in_chat(peer: str) -> Concern:
+    return Concern(
+        3,
+        _("Within the last week, a chat of %(peer)s held something shaped like a Honcho key.")
+        % {"peer": peer},
+        _("The guard kept it from Honcho, but the chat and the model have seen it. Revoke that key."),
+    )
 
 
 def _in_fresh_process(concern: Concern) -> Concern:

@@ -29,6 +29,8 @@ def record(agent: Agent, heartbeat: Heartbeat) -> None:
         "key_fingerprint": heartbeat.key_fingerprint or "",
         "key_state": heartbeat.key_state,
         "pending_events": heartbeat.pending_events,
+        "lost_writes": heartbeat.lost_writes,
+        "spend_report": heartbeat.spend and heartbeat.spend.model_dump(mode="json"),
         "seen_at": now,
     }
     # Closing is final: an earlier heartbeat that arrives late must not revive the process.

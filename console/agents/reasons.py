@@ -47,7 +47,10 @@ EXPLANATIONS: dict[str, Explanation] = {
     Reason.NO_SENDER: Explanation(
         2,
         _("There was no authenticated sender"),
-        _("Expected for scheduled jobs and the command line. In a chat, run `python -m guard verify`."),
+        _(
+            "Expected for bots, the API server, and the command line without `PEERWALL_SENDER`. "
+            "In a chat, run `python -m guard verify`."
+        ),
     ),
     Reason.SHARED_TRANSCRIPT: Explanation(
         2,
@@ -80,7 +83,7 @@ EXPLANATIONS: dict[str, Explanation] = {
     Reason.BUDGET_REACHED: Explanation(
         4,
         _("The day's budget was used up"),
-        _("Paid chats resume the next day. The reasoning log shows what spent it."),
+        _("Paid chats resume the next day. The agent's page shows who spent it, and can raise it."),
     ),
     Reason.FORCED_DREAM: Explanation(4, _("Tried to force a dream"), _FIND_THE_CAUSE),
     Reason.DELETE_WORKSPACE: Explanation(

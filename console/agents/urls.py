@@ -7,6 +7,7 @@ urlpatterns = [
     path("agents/add/", enrolling.add_agent, name="add_agent"),
     path("agents/<int:pk>/", agents.agent_detail, name="agent"),
     path("agents/<int:pk>/verifications/", agents.verifications, name="verifications"),
+    path("agents/<int:pk>/budget/", agents.budget, name="budget"),
     path("agents/<int:pk>/connection/", enrolling.connection, name="connection"),
     path("agents/<int:pk>/replace-token/", enrolling.replace_token, name="replace_token"),
     path("agents/<int:pk>/revoke-token/", enrolling.revoke_token, name="revoke_token"),

@@ -1,70 +1,22 @@
-"""Whether a hermes profile is guarded: what loads, what config.yaml says, and what can reach the key."""
+"""Whether a hermes profile is guarded: what config.yaml says, and what can reach the key."""
 
-import sys
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from guard.checks import check_key_modes, failed, passed
-from guard.hermes import boot_files, single_member
-from guard.hermes.home import PLUGIN, PROVIDER, BadFile, Home, dig
+from guard.checks import check_key_modes
+from guard.hermes import single_member
+from guard.hermes.home import BadFile, Home, dig
 from guard.hermes.honcho_json import HonchoJson
+from guard.hermes.loading import REINSTALL
 from guard.hermes.setup import Setup
 from guard.hermes.side_channels import platform_blocks, requirements
 from guard.keys import KEY_SHAPE
 from guard.report.events import Check, Status
+from guard.report.results import failed, passed
 
-REINSTALL = "Run `python -m guard install`, then restart hermes."
 # A cron job can run a script, whichever tools its author has.
 _FILE_READERS = {"browser", "code_execution", "computer_use", "cronjob", "file", "terminal"}
-
-
-def plugin_problem() -> str | None:
-    from hermes_cli.plugins import get_plugin_manager
-
-    plugins = [plugin for plugin in get_plugin_manager().list_plugins() if plugin["name"] == PLUGIN]
-    if plugins and plugins[0]["enabled"]:
-        return None
-    return str(plugins[0]["error"] or "it is off") if plugins else "hermes did not find it"
-
-
-def check_loading(home: Home) -> list[Check]:
-    """Ask hermes itself, in this process."""
-    checks = [_check_boot()]
-    problem = plugin_problem()
-    if problem:
-        checks.append(
-            failed(
-                "hermes.plugin_loads", 2, f"The plugin did not load, so memory is off: {problem}", REINSTALL
-            )
-        )
-    else:
-        checks.append(passed("hermes.plugin_loads", 2, "hermes has loaded the guard's plugin."))
-    if _provider_loads(home):
-        checks.append(passed("hermes.provider_loads", 1, "hermes can load the guard's memory provider."))
-    else:
-        checks.append(
-            failed("hermes.provider_loads", 1, "The provider does not load, so memory is off.", REINSTALL)
-        )
-    return checks
-
-
-def _provider_loads(home: Home) -> bool:
-    from hermes_constants import reset_hermes_home_override, set_hermes_home_override
-    from plugins.memory import load_memory_provider
-
-    token = set_hermes_home_override(home.path)
-    try:
-        return type(load_memory_provider(PROVIDER)).__module__ == "guard.hermes.provider"
-    finally:
-        reset_hermes_home_override(token)
-
-
-def _check_boot() -> Check:
-    if boot_files.MODULE in sys.modules and boot_files.are_installed():
-        return passed("patch.boot", 5, "Every interpreter of this environment starts with the patch.")
-    detail = "New interpreters of this environment start without the patch."
-    return failed("patch.boot", 5, detail, "Run `python -m guard install --step image`, then restart hermes.")
 
 
 def check_hermes(home: Home, setup: Setup) -> list[Check]:

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from guard.checks import passed
 from guard.hermes.home import dig
 from guard.hermes.honcho_json import Found, HonchoJson
 from guard.levels import Level
 from guard.policy import Observation
 from guard.report.events import Check, Status
+from guard.report.results import passed
 
 # hermes abandons a provider's recall after eight seconds.
 LONGEST_WAIT_SECONDS = 7.0

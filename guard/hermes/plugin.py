@@ -6,7 +6,7 @@ from typing import Any
 
 from hermes_constants import get_hermes_home
 
-from guard.hermes import listening, single_member, transcripts
+from guard.hermes import listening, loading, single_member, transcripts
 from guard.hermes.home import BadFile, Home, dig, is_on
 from guard.hermes.runtime import runtime_for
 
@@ -16,6 +16,7 @@ log = logging.getLogger("peerwall")
 def register(ctx: Any) -> None:
     ctx.register_hook("pre_gateway_dispatch", _on_dispatch)
     ctx.register_middleware("llm_request", _on_model_request)
+    loading.note_plugin_registered()
     # Report from the start, not from the first message.
     for home in _served_homes():
         try:

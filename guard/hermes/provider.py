@@ -12,9 +12,9 @@ from hermes_constants import get_hermes_home
 
 from guard.cells import Cell
 from guard.hermes import background
-from guard.hermes.checks import plugin_problem
 from guard.hermes.exchange import Exchange
 from guard.hermes.home import PROVIDER, Home
+from guard.hermes.loading import plugin_problem
 from guard.hermes.recall import Recall
 from guard.hermes.runtime import Runtime, runtime_for
 from guard.hermes.senders import Origin, identify

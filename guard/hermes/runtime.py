@@ -6,8 +6,9 @@ from typing import Literal
 
 from guard import patch
 from guard.engine import Engine
-from guard.hermes.checks import check_hermes, check_loading
+from guard.hermes.checks import check_hermes
 from guard.hermes.home import Home
+from guard.hermes.loading import check_loading
 from guard.hermes.setup import read_setup
 from guard.report.events import Check
 from guard.watch import Watch

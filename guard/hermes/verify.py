@@ -3,13 +3,14 @@
 import sys
 from contextlib import redirect_stdout
 
-from guard.checks import check_engine, check_seams, failed, versions
+from guard.checks import check_engine, check_seams
 from guard.files import adopting_new_files
 from guard.hermes import runtime
 from guard.hermes.home import BadFile, Home
 from guard.probes import run_probes
 from guard.refusal import Refused
 from guard.report.events import Check
+from guard.report.results import failed, versions
 from guard.report.shipper import ConsoleUnreachable
 from guard.watch import FLUSH_SECONDS, shipper_for
 

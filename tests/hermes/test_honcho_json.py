@@ -149,7 +149,8 @@ def test_each_ignored_setting_is_reported_with_its_reason(read):
         "setting.context_cadence": "contextCadence in the root is ignored: it must be a number from 1 up.",
         "setting.ai_peer": "aiPeer in the root is ignored: a shared AI peer can search everyone's chats, "
         "so each cell has its own.",
-        "setting.dialectic_depth": "dialecticDepth in the root is ignored: a turn makes at most one automatic paid chat.",
+        "setting.dialectic_depth": "dialecticDepth in the root is ignored: "
+        "a turn makes at most one automatic paid chat.",
         "setting.unknown": "Ignored, because hermes does not read them there either: recalMode.",
     }
 

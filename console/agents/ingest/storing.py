@@ -25,8 +25,10 @@ def store(agent: Agent, raw_events: Iterable[object]) -> Receipt:
         new = _claim_unseen(agent, items)
         _follow_sequence(agent, new)
         rows = [_row(agent, item, now) for item in new]
+        decisions = [row for row in rows if isinstance(row, models.Decision)]
+        rows += [models.KeySighting(agent=agent, at=d.at, peer=d.peer) for d in decisions if d.keys_removed]
         _insert(rows)
-        _add_to_tallies(agent, [row for row in rows if isinstance(row, models.Decision)])
+        _add_to_tallies(agent, decisions)
     rejected = [Rejection(index=i.index, error=i.error) for i in items if isinstance(i, Unreadable)]
     stored = sum(not isinstance(item, Unreadable) for item in new)
     return Receipt(stored=stored, duplicates=len(items) - len(rejected) - stored, rejected=rejected)

@@ -1,5 +1,14 @@
 from console.agents.models.agents import Agent, Process, Verification
-from console.agents.models.decisions import Call, Decision, Outcome, PaidChat, Price, Refusal, Tally
+from console.agents.models.decisions import (
+    Call,
+    Decision,
+    KeySighting,
+    Outcome,
+    PaidChat,
+    Price,
+    Refusal,
+    Tally,
+)
 from console.agents.models.delivery import Gap, SeenEvent, Source
 
 __all__ = [
@@ -7,6 +16,7 @@ __all__ = [
     "Call",
     "Decision",
     "Gap",
+    "KeySighting",
     "Outcome",
     "PaidChat",
     "Price",

@@ -6,7 +6,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
-from guard.report.events import MAX_AGENT_NAME, Check, Status
+from guard.report.events import MAX_AGENT_NAME, Check, Spend, Status
 
 PROBE_PREFIX = "probe."
 
@@ -21,6 +21,9 @@ class Agent(models.Model):
     last_heartbeat_at = models.DateTimeField(null=True)
     # Unreadable events since the last good one. Each explains one missing sequence number.
     unplaced_rejections = models.PositiveIntegerField(default=0)
+    # Millionths of a US dollar a day. Null leaves the guard's default.
+    agent_budget = models.PositiveBigIntegerField(null=True)
+    member_budget = models.PositiveBigIntegerField(null=True)
 
     class Meta:
         ordering = ("name",)
@@ -67,6 +70,8 @@ class Process(CheckReport):
     key_fingerprint = models.CharField(max_length=16, blank=True)
     key_state = models.CharField(max_length=16)
     pending_events = models.PositiveBigIntegerField()
+    lost_writes = models.PositiveBigIntegerField(default=0)
+    spend_report = models.JSONField(null=True)
     seen_at = models.DateTimeField(db_index=True)
     closed = models.BooleanField(default=False)
 
@@ -75,6 +80,10 @@ class Process(CheckReport):
 
     def __str__(self) -> str:
         return f"{self.host} {self.uid[:8]}"
+
+    @cached_property
+    def spend(self) -> Spend | None:
+        return Spend.model_validate(self.spend_report) if self.spend_report else None
 
 
 class Verification(CheckReport):

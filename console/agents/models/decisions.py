@@ -73,6 +73,17 @@ class Refusal(Decision):
         indexes = newest_first_indexes("refusal", "agent", "peer", "trigger", "reason")
 
 
+class KeySighting(models.Model):
+    """Something shaped like a Honcho key was in a member's turn. The guard kept it from Honcho."""
+
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="key_sightings")
+    at = models.DateTimeField(db_index=True)
+    peer = models.CharField(max_length=512, blank=True)
+
+    def __str__(self) -> str:
+        return f"key seen at {self.at}"
+
+
 class Tally(models.Model):
     """Decisions counted by day in the console's time zone, so that no total has to read the logs."""
 

@@ -1,10 +1,14 @@
-"""The list of agents, one agent's page, and its verification history."""
+"""The list of agents, one agent's page, its budget and its verification history."""
 
+from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
+from console.agents import budgets
+from console.agents.forms import BudgetForm
 from console.agents.gaps import losses
 from console.agents.health import health_of, survey
 from console.agents.models import Agent, Verification
@@ -25,15 +29,28 @@ def agent_list(request: HttpRequest) -> HttpResponse:
 @require_safe
 def agent_detail(request: HttpRequest, pk: int) -> HttpResponse:
     agent = get_object_or_404(Agent, pk=pk)
+    health = health_of(agent)
     context = {
         "agent": agent,
-        "health": health_of(agent),
+        "health": health,
+        "budget": budgets.today(health),
         "latest_runs": [
             (kind, agent.verifications.filter(kind=kind).order_by("pk").last()) for kind in Verification.Kind
         ],
         "losses": losses(agent.gaps.all()),
     }
     return render_page(request, "agents/detail.html", context)
+
+
+def budget(request: HttpRequest, pk: int) -> HttpResponse:
+    agent = get_object_or_404(Agent, pk=pk)
+    initial = budgets.limits_for(agent).model_dump()
+    form = BudgetForm(request.POST if request.method == "POST" else None, initial=initial)
+    if form.is_valid():
+        budgets.change(agent, **form.cleaned_data)
+        messages.info(request, _("The budget is saved. The agent takes it with its next heartbeat."))
+        return redirect(agent)
+    return render(request, "agents/budget.html", {"agent": agent, "form": form})
 
 
 @require_safe

@@ -1,0 +1,61 @@
+"""Daily budgets. The console sets the limits; the guard enforces them and keeps the counters."""
+
+from dataclasses import dataclass
+
+from django.conf import settings
+
+from console.agents import prices
+from console.agents.health import Health
+from console.agents.models import Agent
+from guard.levels import Level
+from guard.report.events import Limits, Spend
+
+MEMBERS_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Meter:
+    # None for the agent as a whole.
+    member: str | None
+    spent: int
+    budget: int
+    # There is no room for one more ordinary chat.
+    is_used_up: bool
+
+
+@dataclass(frozen=True)
+class Today:
+    spend: Spend
+    meters: list[Meter]
+    is_change_waiting: bool
+
+
+def limits_for(agent: Agent) -> Limits:
+    usual = Limits()
+    return Limits(
+        agent_budget=usual.agent_budget if agent.agent_budget is None else agent.agent_budget,
+        member_budget=usual.member_budget if agent.member_budget is None else agent.member_budget,
+        prices=prices.current(),
+        time_zone=settings.TIME_ZONE,
+    )
+
+
+def change(agent: Agent, *, agent_budget: int, member_budget: int) -> None:
+    Agent.objects.filter(pk=agent.pk).update(agent_budget=agent_budget, member_budget=member_budget)
+
+
+def today(health: Health) -> Today | None:
+    """From the latest heartbeat. An agent's processes share one counter."""
+    reports = [process.spend for process in sorted(health.processes, key=lambda process: process.seen_at)]
+    spend = next(filter(None, reversed(reports)), None)
+    if spend is None:
+        return None
+    limits = spend.limits
+
+    def meter(member: str | None, spent: int, budget: int) -> Meter:
+        return Meter(member, spent, budget, spent + limits.prices.get(Level.LOW, 0) > budget)
+
+    top = sorted(spend.members.items(), key=lambda item: -item[1])[:MEMBERS_SHOWN]
+    meters = [meter(None, spend.agent, limits.agent_budget)]
+    meters += [meter(member, spent, limits.member_budget) for member, spent in top]
+    return Today(spend, meters, is_change_waiting=limits != limits_for(health.agent))

@@ -1,0 +1,158 @@
+"""From a Feishu message, through real hermes, to what the operator sees in Chromium."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.console_fixtures import Console, create_first_admin, wait_for, watched_page
+from tests.hermes.agent import RISKY_TOOLS, Member
+from tests.hermes.seen import CANARY, stored
+
+SAFE_TOOLS = {"agent": {"disabled_toolsets": RISKY_TOOLS}}
+
+
+@pytest.fixture(scope="module")
+def console(tmp_path_factory):
+    with Console(tmp_path_factory.mktemp("console")).running() as console:
+        yield console
+
+
+@pytest.fixture(scope="module")
+def page(chromium, console):
+    with watched_page(chromium, base_url=console.url) as page:
+        create_first_admin(page, console)
+        yield page
+
+
+def add_agent(page, agent, name):
+    """Enrol it in the browser, and run the command that the page gives."""
+    page.goto("/agents/add/")
+    page.get_by_label("Name").fill(name)
+    page.get_by_role("button", name="Add agent").click()
+    words = shlex.split(page.locator("pre", has_text="PEERWALL_TOKEN").inner_text().replace("\\\n", ""))
+    variables = dict(word.split("=", 1) for word in words if "=" in word)
+    result = agent.python(*words[words.index("python") + 1 :], **variables)
+    assert result.returncode == 0, result.stderr
+
+
+def open_agent(page, name):
+    page.goto("/agents/")
+    page.locator("main").get_by_text(name, exact=True).click()
+
+
+def wait_until_shown(page, *phrases):
+    def shown():
+        page.reload()
+        text = " ".join(page.locator("main").inner_text().split())
+        return all(phrase in text for phrase in phrases)
+
+    wait_for(shown, phrases)
+
+
+def test_the_operator_sees_a_turns_level_and_the_agents_verification(new_agent, page, console):
+    agent, member = new_agent(config=SAFE_TOOLS), Member()
+    add_agent(page, agent, "admin")
+    assert agent.guard("verify").stdout.endswith("Reported to the console.\n")
+
+    with agent.gateway() as gateway:
+        # Before any message, and with no reload.
+        expect(page.locator("#state")).to_contain_text("Protected")
+        ask = ("honcho_reasoning", {"query": "teapots", "reasoning_level": "max"})
+        gateway.say(member, f"{CANARY}. 深度想一下", ask, ("honcho_conclude", {"delete_id": ".."}))
+
+        page.goto("/refusals/")
+        wait_until_shown(page, "Tried to delete a workspace", member.peer())
+        page.goto("/reasoning/")
+        expect(page.locator("#rows tbody tr").first).to_contain_text(
+            re.compile(f"{member.peer()}.*max.*medium", re.S)
+        )
+        page.goto("/")
+        wait_until_shown(page, "All five rules hold")
+        open_agent(page, "admin")
+        expect(page.locator("#verification")).to_contain_text(
+            re.compile("Live.*19 of 19.*Fresh.*19 of 19", re.S)
+        )
+
+    assert [(row["trigger"], row["requested"], row["granted"]) for row in console.log()] == [
+        ("chat", None, "medium"),
+        ("chat", "max", "medium"),
+    ]
+    kept = b"".join(file.read_bytes() for file in console.data_dir.iterdir() if file.is_file())
+    assert b"teapots" not in kept + console.output.encode()
+    assert agent.key.encode() not in kept + console.output.encode()
+
+
+def test_g9_a_401_costs_one_request_and_raises_one_concern(new_agent, page):
+    agent = new_agent(config=SAFE_TOOLS)
+    add_agent(page, agent, "revoked")
+    agent.honcho.revoke_key(agent.key)
+
+    with agent.gateway() as gateway:
+        member = Member()
+        first = gateway.say(member, "hello", ("honcho_search", {"query": "x"}))
+        for number in range(50):
+            last = gateway.say(member, f"message {number}")
+        open_agent(page, "revoked")
+        wait_until_shown(page, "At risk", "Messages not stored 102")
+        expect(page.get_by_text("Honcho rejected the key, so")).to_have_count(1)
+
+    assert len(agent.honcho.requests) == 1
+    for told in (first.recalled, first.results[0], last.recalled):
+        assert "Memory is unavailable for this call, which does not mean that it is empty" in told
+
+
+def overwrite(file):
+    file.write_text("raise RuntimeError('broken on purpose')\n")
+
+
+BREAKS = {
+    "the provider": (
+        lambda a: overwrite(a.environment.site / "guard/hermes/provider.py"),
+        "provider does not load",
+    ),
+    "the provider's folder": (lambda a: shutil.rmtree(a.home / "plugins/peerwall"), "provider does not load"),
+    "the plugin": (lambda a: overwrite(a.environment.site / "guard/hermes/plugin.py"), "plugin did not load"),
+    "honcho.json": (lambda a: (a.home / "honcho.json").write_text("{\n  oops"), "line 2, column 3"),
+    "the spool": (lambda a: a.env.update(PEERWALL_STATE_DIR="config.yaml"), "Decisions cannot be logged"),
+    "the provider setting": (
+        lambda a: a.edit_config({"memory": {"provider": "honcho"}}),
+        "see memory.provider",
+    ),
+    "the patch": (lambda a: overwrite(a.environment.site / "guard/patch.py"), "Silent"),
+    "the package": (lambda a: shutil.rmtree(a.environment.site / "guard"), "Silent"),
+}
+
+
+@pytest.mark.parametrize("part", BREAKS)
+def test_with_a_part_broken_the_chat_goes_on_without_memory_and_the_console_shows_it(new_agent, page, part):
+    agent, (damage, shown) = new_agent(config=SAFE_TOOLS), BREAKS[part]
+    add_agent(page, agent, part)
+    damage(agent)
+
+    with agent.gateway() as gateway:
+        gateway.say(Member(), CANARY)
+        open_agent(page, part)
+        wait_until_shown(page, shown)
+        expect(page.locator("#state")).not_to_contain_text("Protected")
+
+    assert list(agent.honcho.requests) == []
+
+
+def test_without_the_boot_file_the_gateway_patches_itself_and_is_still_at_risk(new_agent, page):
+    agent, member = new_agent(config=SAFE_TOOLS), Member()
+    add_agent(page, agent, "rebuilt")
+    assert agent.guard("uninstall", "--step", "image").returncode == 0
+    assert agent.guard("verify").returncode == 1
+
+    with agent.gateway() as gateway:
+        gateway.say(member, CANARY)
+        open_agent(page, "rebuilt")
+        wait_until_shown(page, "At risk", "start without the patch")
+        expect(page.locator("#verification")).to_contain_text(
+            re.compile("Live.*19 of 19.*Fresh.*4 of 19", re.S)
+        )
+
+    assert stored(agent.honcho, member.peer("rebuilt")) == [CANARY]
