@@ -5,6 +5,8 @@ import json
 import sys
 from importlib.util import find_spec
 
+from guard.hermes import boot_files
+from guard.hermes.plan import CannotInstall, Plan
 from guard.refusal import Refused
 from guard.report.events import Check, Status
 from guard.report.results import failed, versions
@@ -47,25 +49,31 @@ def _has_hermes() -> bool:
     return find_spec("hermes_cli") is not None
 
 
-def _change(arguments: argparse.Namespace) -> int:
+def _plan_data(plan: Plan, arguments: argparse.Namespace) -> None:
     if not _has_hermes():
-        print(_NO_HERMES, file=sys.stderr)
-        return 1
+        raise CannotInstall(f"{_NO_HERMES} For the patch alone, use `--step image`.")
     # These need packages that come with hermes.
     from guard.hermes import install
-    from guard.hermes.home import BadFile, Home
+    from guard.hermes.home import Home
 
-    plan, home, adding = install.Plan(), Home.of_process(), arguments.command == "install"
+    if arguments.command == "install":
+        install.plan_data(
+            plan, Home.of_process(), single=arguments.single_member, operators=arguments.operator
+        )
+    else:
+        install.plan_data_removal(plan, Home.of_process())
+
+
+def _change(arguments: argparse.Namespace) -> int:
+    plan, adding = Plan(), arguments.command == "install"
     try:
         if arguments.step != "data":
-            (install.plan_image if adding else install.plan_image_removal)(plan)
-        if arguments.step != "image" and adding:
-            install.plan_data(plan, home, single=arguments.single_member, operators=arguments.operator)
-        elif arguments.step != "image":
-            install.plan_data_removal(plan, home)
+            (boot_files.plan_image if adding else boot_files.plan_image_removal)(plan)
+        if arguments.step != "image":
+            _plan_data(plan, arguments)
         if not arguments.dry_run:
             plan.apply()
-    except (install.CannotInstall, BadFile, Refused, ValueError, OSError) as error:
+    except (CannotInstall, Refused, ValueError, OSError) as error:
         print(f"Cannot {arguments.command}: {error}", file=sys.stderr)
         return 1
     for line in plan.said:

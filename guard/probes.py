@@ -28,7 +28,7 @@ from guard.settings import Settings
 
 WORKSPACE = "peerwall-probe"
 PATH = f"/v3/workspaces/{WORKSPACE}"
-FIX = "Run `python -m guard install` with this agent's Python, then restart the agent."
+FIX = "Run `python -m guard install --step image` with this agent's Python, then restart the agent."
 _TIMEOUT = 5
 
 Attempt = Callable[[Honcho], object]

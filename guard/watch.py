@@ -67,7 +67,7 @@ class Watch:
         self._closing = threading.Event()
         self._probes: list[Check] = []
         self._probed_at = self._beat_at = self._retry_at = float("-inf")
-        self._reported_key: object = None
+        self._reported: object = None
         self._pause = 0.0
         patch.witnesses.add(engine.recorder)
         atexit.register(self._flush)
@@ -124,10 +124,10 @@ class Watch:
             return
         try:
             # The heartbeat goes first, since it must get out when the spool is what is broken.
-            key = self._engine.keys.describe()
-            if key != self._reported_key or time.monotonic() - self._beat_at >= events.HEARTBEAT_SECONDS:
+            news = (self._engine.keys.describe(), self._counters())
+            if news != self._reported or time.monotonic() - self._beat_at >= events.HEARTBEAT_SECONDS:
                 reply = self._shipper.beat(self._heartbeat())
-                self._beat_at, self._reported_key = time.monotonic(), key
+                self._beat_at, self._reported = time.monotonic(), news
                 self._obey(reply)
             with suppress(Refused):
                 self._shipper.ship(seconds=events.HEARTBEAT_SECONDS / 3)
@@ -143,8 +143,6 @@ class Watch:
         with suppress(Refused):
             if reply.limits and reply.limits != self._engine.budget.limits():
                 self._engine.budget.set_limits(reply.limits)
-                # The console shows what is in force, so tell it soon.
-                self._beat_at = float("-inf")
 
     def _probe_key(self) -> None:
         with suppress(Refused, httpx.HTTPError):
@@ -162,12 +160,19 @@ class Watch:
         finally:
             self._shipper.close()
 
+    def _counters(self) -> tuple[events.Spend | None, int]:
+        try:
+            return self._engine.budget.today(), self._engine.lost_writes()
+        except Refused:
+            return None, 0
+
     def _heartbeat(self, *, closing: bool = False) -> events.Heartbeat:
         engine = self._engine
         fingerprint, key_state = engine.keys.describe()
-        pending, spend, lost_writes = 0, None, 0
+        spend, lost_writes = self._counters()
+        pending = 0
         with suppress(Refused):
-            pending, spend, lost_writes = engine.spool.pending(), engine.budget.today(), engine.lost_writes()
+            pending = engine.spool.pending()
         return events.Heartbeat(
             agent=engine.settings.agent,
             process=self._process,

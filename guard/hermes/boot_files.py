@@ -1,7 +1,10 @@
-"""The two files that load the patch into every interpreter of this environment."""
+"""The image step: two files that load the patch into every interpreter of this environment."""
 
+import os
 import sysconfig
 from pathlib import Path
+
+from guard.hermes.plan import CannotInstall, Plan
 
 MODULE = "_peerwall_boot"
 
@@ -17,3 +20,23 @@ def boot_files() -> dict[Path, bytes]:
 
 def are_installed() -> bool:
     return all(file.exists() for file in boot_files())
+
+
+def plan_image(plan: Plan) -> None:
+    for file, content in boot_files().items():
+        plan.write(file, content, 0o644, f"Write {file}, which loads the patch into every interpreter")
+        if file in plan.files and not os.access(file.parent, os.W_OK):
+            raise CannotInstall(
+                f"{file.parent} is read-only. Run `python -m guard install --step image` while the image is "
+                "built, and `--step data` here."
+            )
+
+
+def plan_image_removal(plan: Plan) -> None:
+    # The .pth file first, so that no interpreter starts with half of the pair.
+    for file in reversed(boot_files()):
+        plan.remove(file)
+        if file in plan.files and not os.access(file.parent, os.W_OK):
+            raise CannotInstall(
+                f"{file.parent} is read-only. Use `--step data` here, and an image without the guard."
+            )

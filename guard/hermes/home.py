@@ -25,7 +25,7 @@ SAVED = (
 )
 
 
-class BadFile(Exception):
+class BadFile(ValueError):
     """Says where a file is wrong and quotes none of it, since these files hold keys."""
 
 

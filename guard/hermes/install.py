@@ -1,19 +1,15 @@
-"""Plans what `install` and `uninstall` change. Nothing is written until the whole plan stands."""
+"""The data step of `install` and `uninstall`: what changes in a hermes profile."""
 
 import hashlib
 import json
-import os
-import shutil
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from guard.files import make_folder, replace_file
 from guard.hermes import single_member
-from guard.hermes.boot_files import boot_files
 from guard.hermes.config_edit import ConfigEdit
 from guard.hermes.home import PLUGIN, PROVIDER, SAVED, Home, read_json
+from guard.hermes.plan import CannotInstall, Plan
 from guard.hermes.setup import parse_sender
 from guard.hermes.side_channels import requirements
 from guard.keys import KEY_SHAPE, PLACEHOLDER
@@ -41,53 +37,6 @@ def register(ctx):
     plugin.register(ctx)
 '''
 _MANIFEST = f"name: {PLUGIN}\nkind: standalone\ndescription: Tells Peerwall who typed each message.\n"
-
-
-class CannotInstall(Exception):
-    pass
-
-
-@dataclass
-class Plan:
-    # A file's new content and mode, or None to remove it. Applied in this order.
-    files: dict[Path, tuple[bytes, int] | None] = field(default_factory=dict)
-    private_folder: Path | None = None
-    tighten: list[Path] = field(default_factory=list)
-    said: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-
-    def write(self, file: Path, content: bytes, mode: int, say: str = "") -> None:
-        if not file.exists() or file.read_bytes() != content:
-            self.files[file] = (content, mode)
-            self.said += [say] if say else []
-
-    def remove(self, path: Path) -> None:
-        if path.exists():
-            self.files[path] = None
-            self.said.append(f"Remove {path}")
-
-    def apply(self) -> None:
-        if self.private_folder:
-            make_folder(self.private_folder)
-        for path, change in self.files.items():
-            if change is not None:
-                replace_file(path, *change)
-            elif path.is_dir():
-                shutil.rmtree(path)
-            else:
-                path.unlink()
-        for file in self.tighten:
-            file.chmod(file.stat().st_mode & 0o700)
-
-
-def plan_image(plan: Plan) -> None:
-    for file, content in boot_files().items():
-        plan.write(file, content, 0o644, f"Write {file}, which loads the patch into every interpreter")
-        if file in plan.files and not os.access(file.parent, os.W_OK):
-            raise CannotInstall(
-                f"{file.parent} is read-only. Run `python -m guard install --step image` while the image is "
-                "built, and `--step data` here."
-            )
 
 
 def plan_data(plan: Plan, home: Home, *, single: bool | None, operators: list[str] | None) -> None:
@@ -191,16 +140,6 @@ def _add_placeholder_key(plan: Plan, home: Home, record: dict[str, Any]) -> None
         say = "Add a placeholder apiKey to honcho.json, which the policy's monthly check reads"
         plan.write(file, _json(settings | {"apiKey": PLACEHOLDER}), 0o600, say)
         record["added_placeholder"] = True
-
-
-def plan_image_removal(plan: Plan) -> None:
-    # The .pth file first, so that no interpreter starts with half of the pair.
-    for file in reversed(boot_files()):
-        plan.remove(file)
-        if file in plan.files and not os.access(file.parent, os.W_OK):
-            raise CannotInstall(
-                f"{file.parent} is read-only. Use `--step data` here, and an image without the guard."
-            )
 
 
 def plan_data_removal(plan: Plan, home: Home) -> None:

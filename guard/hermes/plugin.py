@@ -21,7 +21,7 @@ def register(ctx: Any) -> None:
     for home in _served_homes():
         try:
             runtime_for(home)
-        except (BadFile, ValueError) as error:
+        except ValueError as error:
             log.error("Memory is off in %s: %s", home.path, error)
 
 

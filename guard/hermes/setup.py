@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from guard.hermes.home import BadFile, Home
+from guard.hermes.home import Home
 from guard.hermes.honcho_json import HonchoJson
 from guard.hermes.options import Options, read_options
 from guard.identity import Sender
@@ -22,7 +22,7 @@ class Setup:
 
 
 def read_setup(home: Home) -> Setup:
-    """Raises BadFile or ValueError when not even the agent's name and console are known."""
+    """Raises ValueError when not even the agent's name and console are known."""
     env = home.environment()
     reporting = Settings(
         agent=env.get("PEERWALL_AGENT", ""),
@@ -45,7 +45,7 @@ def read_setup(home: Home) -> Setup:
             operators=frozenset(parse_sender(name) for name in home.saved().get("operators", ())),
             timeout=options.timeout,
         )
-    except (BadFile, ValueError) as error:
+    except ValueError as error:
         return Setup(reporting, None, str(error))
     return Setup(settings, options)
 

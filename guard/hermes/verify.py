@@ -23,7 +23,7 @@ def verify(home: Home) -> tuple[list[Check], str]:
         if not home.path.is_dir():
             raise BadFile(f"There is no hermes at {home.path}. Is HERMES_HOME set?")
         agent = runtime.runtime_for(home)
-    except (BadFile, ValueError) as error:
+    except ValueError as error:
         fix = "Run `python -m guard install` with the variables from the console's Add an agent page."
         return [*checks, check_seams(), failed("hermes.settings", 1, str(error), fix)], "Not reported."
 

@@ -46,7 +46,7 @@ def open_agent(page, name):
 def wait_until_shown(page, *phrases):
     def shown():
         page.reload()
-        text = " ".join(page.locator("main").inner_text().split())
+        text = " ".join(page.locator("main").text_content().split())
         return all(phrase in text for phrase in phrases)
 
     wait_for(shown, phrases)
@@ -96,7 +96,7 @@ def test_g9_a_401_costs_one_request_and_raises_one_concern(new_agent, page):
         for number in range(50):
             last = gateway.say(member, f"message {number}")
         open_agent(page, "revoked")
-        wait_until_shown(page, "At risk", "Messages not stored 102")
+        wait_until_shown(page, "At risk", "Messages not stored 102 ")
         expect(page.get_by_text("Honcho rejected the key, so")).to_have_count(1)
 
     assert len(agent.honcho.requests) == 1

@@ -5,15 +5,13 @@ from contextlib import closing
 from playwright.sync_api import expect
 
 from guard import Guard
-from guard.report import events
 from tests.console_fixtures import wait_for
 from tests.guard.cast import ALICE, ALICES_CHAT, WORKSPACE, refused, tell
 
 
 def test_the_console_sets_the_budget_and_shows_the_counter_that_enforces_it(
-    running_console, operator_page, honcho, tmp_path, monkeypatch
+    running_console, operator_page, honcho, tmp_path
 ):
-    monkeypatch.setattr(events, "HEARTBEAT_SECONDS", 1)
     page, settings = operator_page, {"agent": "admin", "workspace": WORKSPACE, "state_dir": tmp_path}
     settings |= {"base_url": honcho.url, "api_key": honcho.admin_key}
     reporting = {"console_url": running_console.url, "console_token": running_console.enrol("admin")}

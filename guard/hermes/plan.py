@@ -1,0 +1,44 @@
+"""What `install` or `uninstall` will change. Nothing is written until the whole plan stands."""
+
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from guard.files import make_folder, replace_file
+
+
+class CannotInstall(Exception):
+    pass
+
+
+@dataclass
+class Plan:
+    # A file's new content and mode, or None to remove it. Applied in this order.
+    files: dict[Path, tuple[bytes, int] | None] = field(default_factory=dict)
+    private_folder: Path | None = None
+    tighten: list[Path] = field(default_factory=list)
+    said: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def write(self, file: Path, content: bytes, mode: int, say: str = "") -> None:
+        if not file.exists() or file.read_bytes() != content:
+            self.files[file] = (content, mode)
+            self.said += [say] if say else []
+
+    def remove(self, path: Path) -> None:
+        if path.exists():
+            self.files[path] = None
+            self.said.append(f"Remove {path}")
+
+    def apply(self) -> None:
+        if self.private_folder:
+            make_folder(self.private_folder)
+        for path, change in self.files.items():
+            if change is not None:
+                replace_file(path, *change)
+            elif path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+        for file in self.tighten:
+            file.chmod(file.stat().st_mode & 0o700)
