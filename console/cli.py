@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from importlib.metadata import version
 from importlib.util import find_spec
 
@@ -14,6 +15,7 @@ usage: peerwall COMMAND [options]
   demo [--bind HOST:PORT]    run it on throwaway data, with simulated agents
   enrol NAME                 register an agent and print its report token
   log [--json]               print the reasoning log
+  rotate-master-key          encrypt the console's data again under a new master key
 
 `peerwall COMMAND --help` explains one, and `peerwall help` lists Django's commands too."""
 
@@ -58,4 +60,24 @@ def run_django(settings_module: str) -> None:
 
     config.prepare_data_dir()
     os.environ["DJANGO_SETTINGS_MODULE"] = settings_module
-    execute_from_command_line(["peerwall", *sys.argv[1:]])
+    command, *options = sys.argv[1:]
+    if command == "serve":
+        prepare_master_key()
+    # Django names a command after its module, which cannot have a hyphen.
+    execute_from_command_line(["peerwall", command.replace("-", "_"), *options])
+
+
+def prepare_master_key() -> None:
+    """A problem does not stop the start, since the agents' reports must still come in."""
+    import django
+    from django.db import DatabaseError
+
+    django.setup()
+    from console.core import encryption
+
+    try:
+        # `serve` itself explains a database that is away.
+        with suppress(DatabaseError):
+            encryption.prepare()
+    except encryption.MasterKeyError as error:
+        print(f"peerwall: {error}", file=sys.stderr, flush=True)

@@ -59,6 +59,12 @@ def secret_key() -> str:
         return ""
 
 
+def master_key_file() -> Path | None:
+    """Where the operator keeps the master key, if not in the data folder."""
+    chosen = os.environ.get("PEERWALL_MASTER_KEY_FILE")
+    return Path(chosen).expanduser().absolute() if chosen else None
+
+
 def public_url() -> str:
     """The origin at which people and agents reach the console, or nothing on a laptop."""
     text = os.environ.get("PEERWALL_PUBLIC_URL", "").strip().rstrip("/").lower()

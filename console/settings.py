@@ -13,6 +13,7 @@ from guard.report.events import MAX_BATCH_BYTES
 PACKAGE_DIR = Path(__file__).resolve().parent
 DATA_DIR = config.data_dir()
 PUBLIC_URL = config.public_url()
+MASTER_KEY_FILE = config.master_key_file()
 DEMO = False
 
 DEBUG = False
@@ -24,6 +25,9 @@ INSTALLED_APPS = [
     "console.core",
     "console.accounts",
     "console.agents",
+    "console.keys",
+    "console.rotation",
+    "console.reviews",
     "console.dashboard",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -95,6 +99,7 @@ CELERY_BEAT_SCHEDULE = {
         "console.accounts.tasks.prune_sessions",
         "console.agents.tasks.prune_processes",
         "console.core.tasks.prune_queue",
+        "console.rotation.tasks.follow_keeper",
     )
 }
 

@@ -8,6 +8,8 @@ urlpatterns = [
     path("healthz", healthz, name="healthz"),
     path("api/v1/", api.urls()),
     path("accounts/", include("console.accounts.urls")),
+    path("keys/", include("console.keys.urls")),
+    path("keys/", include("console.rotation.urls")),
     path("", include("console.agents.urls")),
     path("", dashboard, name="dashboard"),
 ]

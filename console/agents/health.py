@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from django.db import models
 from django.db.models import OuterRef, QuerySet, Subquery
@@ -12,13 +12,14 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from console.agents.heartbeats import live_processes
-from console.agents.models import Agent, KeySighting, Process, Verification
+from console.agents.models import Agent, Process, Verification
 from console.agents.models.agents import CheckReport
+from console.reviews import incidents
+from console.reviews.models import Incident
 from guard.report.events import VERIFY_SECONDS, Status
 
 # The daily run may be a little late without the agent turning red.
 PROBES_STALE_SECONDS = VERIFY_SECONDS + 60 * 60
-KEY_SIGHTING_COUNTS = timedelta(days=7)
 
 
 class State(models.TextChoices):
@@ -50,11 +51,11 @@ def survey(agents: QuerySet[Agent]) -> list[Health]:
     """The health of each agent, the worst first, in three queries however many there are."""
     now = timezone.now()
     fresh_runs = Verification.objects.filter(agent=OuterRef("pk"), kind=Verification.Kind.FRESH)
-    sightings = KeySighting.objects.filter(agent=OuterRef("pk"), at__gte=now - KEY_SIGHTING_COUNTS)
+    sightings = incidents.still_open().filter(agent=OuterRef("pk"), kind=Incident.Kind.KEY_IN_CHAT)
     found = list(
         agents.annotate(
             fresh_id=Subquery(fresh_runs.order_by("-pk").values("pk")[:1]),
-            key_seen_by=Subquery(sightings.order_by("-at").values("peer")[:1]),
+            key_seen_by=Subquery(sightings.order_by("-last_seen_at").values("peer")[:1]),
         )
     )
     latest_fresh = Verification.objects.in_bulk([agent.fresh_id for agent in found if agent.fresh_id])
@@ -121,9 +122,12 @@ def _check_concerns(report: CheckReport) -> Iterator[Concern]:
 def _key_in_chat(peer: str) -> Concern:
     return Concern(
         3,
-        _("Within the last week, a chat of %(peer)s held something shaped like a Honcho key.")
+        _("The guard found that a chat of %(peer)s held something shaped like a Honcho key.")
         % {"peer": peer},
-        _("The guard kept it from Honcho, but the chat and the model have seen it. Revoke that key."),
+        _(
+            "It was kept from Honcho, but the chat and the model have seen it. "
+            "Revoke that key, then close the incident."
+        ),
     )
 
 

@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from console.agents.models import Agent, Process
+from console.keys import reports
 from guard.report.events import HEARTBEAT_SECONDS, Heartbeat
 
 # Two heartbeats may go missing before a process counts as gone.
@@ -20,6 +21,8 @@ def record(agent: Agent, heartbeat: Heartbeat) -> None:
     # Matching the token again keeps a heartbeat that raced with a revocation from counting.
     if not Agent.objects.filter(pk=agent.pk, token_digest=agent.token_digest).update(last_heartbeat_at=now):
         return
+    if heartbeat.key_fingerprint:
+        _follow_key(agent, heartbeat, heartbeat.key_fingerprint)
     state = {
         "host": heartbeat.host,
         "workspace": heartbeat.workspace or "",
@@ -37,6 +40,17 @@ def record(agent: Agent, heartbeat: Heartbeat) -> None:
     if heartbeat.closing:
         state["closed"] = True
     Process.objects.update_or_create(agent=agent, uid=heartbeat.process, defaults=state)
+
+
+def _follow_key(agent: Agent, heartbeat: Heartbeat, fingerprint: str) -> None:
+    """Only a change is news. Otherwise every heartbeat would reopen an incident that was just closed."""
+    Agent.objects.filter(pk=agent.pk).update(last_key_fingerprint=fingerprint)
+    on_this_key = Process.objects.filter(agent=agent, uid=heartbeat.process, key_fingerprint=fingerprint)
+    earlier_state = on_this_key.values_list("key_state", flat=True).first()
+    if earlier_state is None:
+        reports.note_key_taken_up(agent, fingerprint)
+    if heartbeat.key_state == "stopped" and earlier_state != "stopped":
+        reports.note_key_rejected(agent, fingerprint)
 
 
 def live_processes(now: datetime) -> QuerySet[Process]:

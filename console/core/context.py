@@ -10,6 +10,7 @@ from django.utils.translation import gettext_lazy as _
 MENU = (
     ("dashboard", "layout-dashboard", _("Dashboard")),
     ("agents", "robot", _("Agents")),
+    ("keys", "key", _("Keys")),
     ("reasoning", "chart-bar", _("Reasoning log")),
     ("refusals", "hand-stop", _("Refusals")),
 )

@@ -12,6 +12,7 @@ from console.agents import models
 from console.agents.ingest.reading import Unreadable, read
 from console.agents.ingest.sequence import Sequence
 from console.agents.models import Agent, SeenEvent, Tally
+from console.keys import reports
 from guard.report import events
 from guard.report.events import Event, Receipt, Rejection
 
@@ -26,8 +27,12 @@ def store(agent: Agent, raw_events: Iterable[object]) -> Receipt:
         _follow_sequence(agent, new)
         rows = [_row(agent, item, now) for item in new]
         decisions = [row for row in rows if isinstance(row, models.Decision)]
-        rows += [models.KeySighting(agent=agent, at=d.at, peer=d.peer) for d in decisions if d.keys_removed]
-        _insert(rows)
+        sightings = [
+            models.KeySighting(agent=agent, at=d.at, peer=d.peer) for d in decisions if d.keys_removed
+        ]
+        _insert([*rows, *sightings])
+        for sighting in sightings:
+            reports.note_key_in_chat(agent, sighting.peer)
         _add_to_tallies(agent, decisions)
     rejected = [Rejection(index=i.index, error=i.error) for i in items if isinstance(i, Unreadable)]
     stored = sum(not isinstance(item, Unreadable) for item in new)

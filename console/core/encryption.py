@@ -1,0 +1,246 @@
+"""Model fields that are encrypted at rest, and the master key file that opens them.
+
+The file holds one Fernet key a line. The first encrypts, and all of them decrypt.
+"""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
+from django.apps import apps
+from django.conf import settings
+from django.db import connection, models
+from django.db.models import QuerySet, Value
+from django.db.models.functions import Cast
+from django.utils.translation import gettext as _
+
+T = TypeVar("T")
+
+
+class MasterKeyError(Exception):
+    """The master key is missing, unreadable or wrong. The message says which, and what to do."""
+
+
+if TYPE_CHECKING:
+
+    class _Field(models.Field[T, T]): ...
+else:
+
+    class _Field(models.Field, Generic[T]): ...
+
+
+class EncryptedField(_Field[T]):
+    """Equal values encrypt differently, so a query can ask only whether one is null. Filter in Python."""
+
+    def encode(self, value: Any) -> str:
+        raise NotImplementedError
+
+    def decode(self, text: str) -> T:
+        raise NotImplementedError
+
+    def get_internal_type(self) -> str:
+        return "TextField"
+
+    def get_lookup(self, lookup_name: str) -> Any:
+        return super().get_lookup(lookup_name) if lookup_name == "isnull" else None
+
+    def get_prep_value(self, value: Any) -> str | None:
+        return None if value is None else _proven_keys().encrypt(self.encode(value).encode()).decode()
+
+    def from_db_value(self, token: str | None, *_context: object) -> T | None:
+        return None if token is None else self.decode(_decrypt(token, _read_keys()).decode())
+
+
+class EncryptedTextField(EncryptedField[str]):
+    def encode(self, value: str) -> str:
+        return str(value)
+
+    def decode(self, text: str) -> str:
+        return text
+
+
+class EncryptedJSONField(EncryptedField[Any]):
+    empty_strings_allowed = False
+
+    def encode(self, value: Any) -> str:
+        return json.dumps(value)
+
+    def decode(self, text: str) -> Any:
+        return json.loads(text)
+
+
+class EncryptedDateField(EncryptedField[date | None]):
+    empty_strings_allowed = False
+
+    def encode(self, value: date) -> str:
+        return date.isoformat(value)
+
+    def decode(self, text: str) -> date:
+        return date.fromisoformat(text)
+
+
+class EncryptedDateTimeField(EncryptedField[datetime | None]):
+    empty_strings_allowed = False
+
+    def encode(self, value: datetime) -> str:
+        return value.isoformat()
+
+    def decode(self, text: str) -> datetime:
+        return datetime.fromisoformat(text)
+
+
+def key_file() -> Path:
+    return Path(settings.MASTER_KEY_FILE or settings.DATA_DIR / "master_key")
+
+
+def prepare() -> None:
+    """Make the master key if nothing is encrypted yet. Raise unless it opens what is."""
+    _proven_keys()
+
+
+def rotate() -> int:
+    """Put a new master key first, encrypt everything again under it, and return how many values that was.
+
+    Earlier keys stay in the file. So a crash at any point leaves every value readable, and so does a write
+    that another process encrypted a moment before the change and commits a moment after.
+    """
+    prepare()
+    with _file_lock():
+        keys = _read_keys()
+        for _column, _pk, token in _stored_values():
+            _decrypt(token, keys)
+        newest = Fernet.generate_key()
+        _write_keys([newest, *keys])
+        total = 0
+        while count := _encrypt_again(newest, keys):
+            total += count
+        return total
+
+
+def _encrypt_again(newest: bytes, earlier: list[bytes]) -> int:
+    fernet, count = Fernet(newest), 0
+    for column, pk, token in _stored_values():
+        try:
+            fernet.decrypt(token)
+        except InvalidToken:
+            fresh = Value(fernet.encrypt(_decrypt(token, earlier)).decode(), models.TextField())
+            # Matching the old token keeps an edit that was saved in the meantime.
+            _tokens(column).filter(pk=pk, _token=token).update(**{column.name: fresh})
+            count += 1
+    return count
+
+
+def _columns() -> Iterator[EncryptedField[Any]]:
+    """Every encrypted field that the database has, which before a migration may not be all."""
+    tables = connection.introspection.table_names()
+    for model in apps.get_models():
+        fields = [field for field in model._meta.local_fields if isinstance(field, EncryptedField)]
+        if fields and model._meta.db_table in tables:
+            with connection.cursor() as cursor:
+                present = connection.introspection.get_table_description(cursor, model._meta.db_table)
+            yield from (field for field in fields if field.column in {column.name for column in present})
+
+
+def _tokens(column: EncryptedField[Any]) -> QuerySet[Any, Any]:
+    rows: QuerySet[Any] = column.model._base_manager.filter(**{f"{column.name}__isnull": False})
+    return rows.annotate(_token=Cast(column.name, models.TextField())).order_by("pk")
+
+
+def _stored_values() -> Iterator[tuple[EncryptedField[Any], Any, str]]:
+    for column in _columns():
+        for pk, token in list(_tokens(column).values_list("pk", "_token")):
+            yield column, pk, token
+
+
+def _samples() -> Iterator[str]:
+    for column in _columns():
+        yield from _tokens(column).values_list("_token", flat=True)[:1]
+
+
+_last_proven: list[bytes] = []
+
+
+def _proven_keys() -> MultiFernet:
+    """Writing under a wrong key would leave a database that no single file opens."""
+    if not os.path.lexists(key_file()) and not any(_samples()):
+        with _file_lock():
+            if not os.path.lexists(key_file()):
+                _write_keys([Fernet.generate_key()])
+    keys = _read_keys()
+    if keys != _last_proven:
+        for token in _samples():
+            _decrypt(token, keys)
+        _last_proven[:] = keys
+    return MultiFernet(map(Fernet, keys))
+
+
+def _decrypt(token: str, keys: list[bytes]) -> bytes:
+    try:
+        return MultiFernet(map(Fernet, keys)).decrypt(token)
+    except (InvalidToken, ValueError):
+        # A rotation may have begun since these keys were read.
+        if (current := _read_keys()) != keys:
+            return _decrypt(token, current)
+        raise _error(_("The master key in %(path)s does not open the data in this database.")) from None
+
+
+def _read_keys() -> list[bytes]:
+    """Read on every use, so that a running console follows a rotation or a restored file."""
+    try:
+        keys = key_file().read_bytes().removeprefix(b"\xef\xbb\xbf").split()
+        MultiFernet(map(Fernet, keys))
+    except FileNotFoundError:
+        raise _error(_("The master key file %(path)s is missing.")) from None
+    except OSError as error:
+        raise _error(_("The master key file %(path)s cannot be read: %(cause)s."), error) from None
+    except ValueError:
+        raise _error(_("The file %(path)s is empty or damaged, and holds no master key.")) from None
+    return keys
+
+
+def _write_keys(keys: list[bytes]) -> None:
+    path = key_file().resolve()
+    draft = path.with_name(f"{path.name}.new")
+    draft.unlink(missing_ok=True)
+    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        if path.exists() and os.geteuid() == 0:
+            # A rotation under sudo must not lock the console's own user out.
+            os.fchown(file.fileno(), path.stat().st_uid, path.stat().st_gid)
+        file.write(b"\n".join(keys) + b"\n")
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+    # The key must be on disk before anything that was encrypted with it.
+    with _key_folder() as folder:
+        os.fsync(folder)
+
+
+@contextmanager
+def _key_folder() -> Iterator[int]:
+    folder = os.open(key_file().resolve().parent, os.O_RDONLY)
+    try:
+        yield folder
+    finally:
+        os.close(folder)
+
+
+@contextmanager
+def _file_lock() -> Iterator[None]:
+    try:
+        with _key_folder() as folder:
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            yield
+    except OSError as error:
+        message = _("The master key file %(path)s cannot be written: %(cause)s. Check its folder.")
+        raise MasterKeyError(message % {"path": key_file(), "cause": error.strerror}) from None
+
+
+def _error(problem: str, cause: OSError | None = None) -> MasterKeyError:
+    fix = _("Put back the file that belongs with this database. Nothing is lost, and no restart is needed.")
+    return MasterKeyError(f"{problem % {'path': key_file(), 'cause': cause and cause.strerror}} {fix}")

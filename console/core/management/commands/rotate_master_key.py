@@ -1,0 +1,20 @@
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError
+
+from console.core import database, encryption
+
+
+class Command(BaseCommand):
+    help = "Encrypt everything again under a new master key. The console may keep running."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        database.migrate()
+        try:
+            count = encryption.rotate()
+        except encryption.MasterKeyError as error:
+            raise CommandError(str(error)) from None
+        self.stdout.write(
+            f"{count} values are now under a new master key. Back up {encryption.key_file()} again: "
+            "earlier copies of it no longer open this database."
+        )

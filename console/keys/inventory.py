@@ -1,0 +1,131 @@
+"""Changes to the inventory, and which agents use each key."""
+
+from collections import defaultdict
+from datetime import date, datetime
+
+from django.db import transaction
+from django.utils import timezone
+
+from console.agents.heartbeats import live_processes
+from console.agents.models import Agent
+from console.keys.fields import refuse_keys
+from console.keys.models import Key
+from console.keys.text import plain
+from console.reviews import incidents
+from console.reviews.models import Incident
+
+
+@transaction.atomic
+def register(
+    *,
+    fingerprint: str | None,
+    label: str,
+    scope: str,
+    last_four: str,
+    owner: str,
+    created_on: date | None,
+    notes: str = "",
+) -> Key:
+    """A known fingerprint is returned as it is."""
+    details = _details(label, scope, last_four, owner, created_on, notes)
+    details["registered_on"] = timezone.localdate()
+    if not fingerprint:
+        return Key.objects.create(**details)
+    key, _is_new = Key.objects.select_for_update().get_or_create(fingerprint=fingerprint, defaults=details)
+    incidents.settle(Incident.Kind.UNREGISTERED_KEY, fingerprint)
+    return key
+
+
+@transaction.atomic
+def edit(
+    key: Key,
+    *,
+    fingerprint: str | None,
+    label: str,
+    scope: str,
+    last_four: str,
+    owner: str,
+    created_on: date | None,
+    notes: str,
+) -> None:
+    """A fingerprint can be added, but never changed: a leaked key is recognised by it."""
+    Key.objects.filter(pk=key.pk).update(**_details(label, scope, last_four, owner, created_on, notes))
+    if fingerprint and Key.objects.filter(pk=key.pk, fingerprint=None).update(fingerprint=fingerprint):
+        incidents.settle(Incident.Kind.UNREGISTERED_KEY, fingerprint)
+
+
+@transaction.atomic
+def mark_leaked(fingerprint: str, last_four: str) -> Key:
+    key = _known(fingerprint, last_four)
+    if key.status == Key.Status.ACTIVE:
+        key.status = Key.Status.LEAKED
+        key.save(update_fields=["status"])
+    return key
+
+
+@transaction.atomic
+def mark_revoked(fingerprint: str, last_four: str, at: datetime) -> Key:
+    """For a caller that has seen Honcho refuse the key."""
+    key = _known(fingerprint, last_four)
+    if not key.is_proven_revoked:
+        _revoke(key, at, on_word_of="")
+    incidents.settle(Incident.Kind.KEY_REJECTED, fingerprint)
+    return key
+
+
+@transaction.atomic
+def take_word_for_revocation(key: Key, *, by: str) -> None:
+    key = Key.objects.select_for_update().get(pk=key.pk)
+    if not key.is_revoked:
+        _revoke(key, timezone.now(), on_word_of=by)
+
+
+def usage() -> dict[str, list[Agent]]:
+    """The agents on each fingerprint. A silent one may come back, so its last key still counts."""
+    live = defaultdict(set)
+    for agent_id, fingerprint in live_processes(timezone.now()).values_list("agent", "key_fingerprint"):
+        live[agent_id].add(fingerprint)
+    users = defaultdict(list)
+    for agent in Agent.objects.filter(retired_at=None):
+        for fingerprint in sorted(live.get(agent.pk, {agent.last_key_fingerprint}) - {""}):
+            users[fingerprint].append(agent)
+    return dict(users)
+
+
+def agents_using(fingerprint: str) -> list[Agent]:
+    return usage().get(fingerprint, [])
+
+
+def _details(
+    label: str, scope: str, last_four: str, owner: str, created_on: date | None, notes: str
+) -> dict[str, object]:
+    for text in (label, owner, notes):
+        refuse_keys(text)
+    return {
+        "label": plain(label),
+        "scope": Key.Scope(scope),
+        "last_four": last_four[-4:],
+        "owner": owner,
+        "created_on": created_on,
+        "notes": notes,
+    }
+
+
+def _known(fingerprint: str, last_four: str) -> Key:
+    key = register(
+        fingerprint=fingerprint,
+        label="",
+        scope=Key.Scope.UNKNOWN,
+        last_four=last_four,
+        owner="",
+        created_on=None,
+    )
+    if last_four and not key.last_four:
+        key.last_four = last_four[-4:]
+        key.save(update_fields=["last_four"])
+    return key
+
+
+def _revoke(key: Key, at: datetime, *, on_word_of: str) -> None:
+    key.status, key.revoked_at, key.revoked_on_word_of = Key.Status.REVOKED, at, on_word_of
+    key.save(update_fields=["status", "revoked_at", "revoked_on_word_of"])

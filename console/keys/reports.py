@@ -1,0 +1,28 @@
+"""The incidents that an agent's report about its key can open. None of this needs the master key."""
+
+from console.agents.models import Agent
+from console.core.encryption import MasterKeyError
+from console.keys.models import Key
+from console.reviews.incidents import open_incident
+from console.reviews.models import Incident
+
+
+def note_key_taken_up(agent: Agent, fingerprint: str) -> None:
+    if not Key.objects.filter(fingerprint=fingerprint).exists():
+        open_incident(Incident.Kind.UNREGISTERED_KEY, fingerprint, agent=agent)
+
+
+def note_key_rejected(agent: Agent, fingerprint: str) -> None:
+    if not _is_known_to_be_dead(fingerprint):
+        open_incident(Incident.Kind.KEY_REJECTED, fingerprint, agent=agent)
+
+
+def note_key_in_chat(agent: Agent, peer: str) -> None:
+    open_incident(Incident.Kind.KEY_IN_CHAT, f"{agent.pk}:{peer}", agent=agent, peer=peer)
+
+
+def _is_known_to_be_dead(fingerprint: str) -> bool:
+    try:
+        return any(key.is_proven_revoked for key in Key.objects.filter(fingerprint=fingerprint))
+    except MasterKeyError:
+        return False

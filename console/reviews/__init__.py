@@ -1,0 +1,1 @@
+"""What operators must look at and answer for: incidents."""
