@@ -6,13 +6,20 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 
-def read_text(path: Path) -> str:
+class Owner(NamedTuple):
+    """-1 leaves that part as it is."""
+
+    uid: int
+    gid: int
+
+
+def read_text(path: Path, errors: str = "strict") -> str:
     data = path.read_bytes()
-    return data.decode(
-        "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    )
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return data.decode("utf-16" if is_wide else "utf-8-sig", errors)
 
 
 def adopt(path: Path, like: Path) -> None:
@@ -51,15 +58,27 @@ def replace_file(path: Path, content: bytes, mode: int = 0o600) -> None:
     path = path.resolve()
     make_folder(path.parent, 0o755)
     exists = path.exists()
+    before = (path if exists else path.parent).stat()
+    owner = Owner(before.st_uid, before.st_gid) if os.geteuid() == 0 else None
+    write_secret(path, content, before.st_mode & 0o7777 if exists else mode, owner)
+
+
+def write_secret(path: Path, content: bytes, mode: int, owner: Owner | None = None) -> None:
+    """Write atomically and durably. Until it has its mode and owner, nobody else can open it."""
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    draft = Path(name)
     try:
         with os.fdopen(descriptor, "wb") as stream:
             stream.write(content)
             stream.flush()
+            if owner:
+                os.fchown(descriptor, *owner)
+            os.fchmod(descriptor, mode)
             os.fsync(descriptor)
-        draft.chmod(path.stat().st_mode & 0o7777 if exists else mode)
-        adopt(draft, like=path if exists else path.parent)
-        draft.replace(path)
+        Path(name).replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        Path(name).unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)

@@ -26,6 +26,7 @@ from guard.upstream import Upstream
 
 RECHECK_SECONDS = 600
 MAX_SESSION_PAGES = 100
+_REJECTED = (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN)
 _PROBE_TIMEOUT = httpx.Timeout(10).as_dict()
 
 
@@ -82,8 +83,8 @@ class Gate:
             self.recorder.refused(refusal, name, bounds)
             raise
 
-    def probe_stopped_key(self, workspace: str) -> None:
-        """Ask, without side effects, whether Honcho takes a stopped key again."""
+    def probe_key(self, workspace: str) -> None:
+        """Ask, without side effects, whether Honcho takes a new key, or a stopped one again."""
         key = self.keys.claim_probe()
         if key is None:
             return
@@ -92,6 +93,8 @@ class Gate:
         response.close()
         if response.is_success:
             self.keys.lift(key)
+        elif response.status_code in _REJECTED:
+            self.keys.stop(key)
 
 
 @dataclass(frozen=True, slots=True)
@@ -190,7 +193,7 @@ class _Passage:
         if response.is_success:
             gate.keys.note_accepted(key)
             return response
-        if response.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
+        if response.status_code in _REJECTED:
             gate.keys.stop(key)
             raise Refused(Reason.KEY_REJECTED, f"HTTP {response.status_code}")
         # Error bodies echo their input, and end up in exception messages.

@@ -1,6 +1,7 @@
 """After a 401 or 403 nothing is sent with that key, by any of the agent's processes, until a probe passes."""
 
 import time
+from contextlib import suppress
 from typing import Literal
 
 from guard.keys import Key, KeySource
@@ -8,6 +9,7 @@ from guard.refusal import Reason, Refused
 from guard.state import State
 
 PROBE_SECONDS = 300
+NEW_KEY_RETRY_SECONDS = 10
 
 
 class KeyStop:
@@ -15,6 +17,7 @@ class KeyStop:
         self.source = source
         self._state = state
         self._accepted: Key | None = None
+        self._tried_at = float("-inf")
 
     def usable_key(self) -> Key:
         key = self.source.current()
@@ -23,7 +26,11 @@ class KeyStop:
         return key
 
     def note_accepted(self, key: Key) -> None:
-        self._accepted = key
+        if key != self._accepted:
+            # The call has succeeded, and must not fail for want of this note.
+            with suppress(Refused):
+                self._state.set_fact("accepted_key", key.fingerprint)
+                self._accepted = key
 
     def stop(self, key: Key) -> None:
         self._accepted = None
@@ -33,13 +40,16 @@ class KeyStop:
     def lift(self, key: Key) -> None:
         with self._state.open() as db:
             db.execute("DELETE FROM stopped_keys WHERE fingerprint = ?", (key.fingerprint,))
+        self._tried_at = float("-inf")
         self.note_accepted(key)
 
     def claim_probe(self) -> Key | None:
-        """The stopped key, if it is due for a probe and no other process has taken that on."""
+        """A key that is due for a probe: a new one, or a stopped one that no other process is probing."""
+        if self._state.fact("first_key") is None:
+            self._state.set_fact("first_key", self.describe()[0] or "none")
         key = self.source.current()
         if not self._is_stopped(key):
-            return None
+            return key if self._is_new_and_due(key) else None
         with self._state.open() as db:
             claimed = db.execute(
                 # abs(): a clock that is set back must not put the probe off.
@@ -56,9 +66,19 @@ class KeyStop:
         try:
             if self._is_stopped(key):
                 return key.fingerprint, "stopped"
+            return key.fingerprint, "accepted" if self._state.fact(
+                "accepted_key"
+            ) == key.fingerprint else "untried"
         except Refused:
             return key.fingerprint, "untried"
-        return key.fingerprint, "accepted" if key == self._accepted else "untried"
+
+    def _is_new_and_due(self, key: Key) -> bool:
+        """A rotation waits for a successful call, also from an agent that nobody is talking to."""
+        known = self._state.fact("accepted_key") or self._state.fact("first_key")
+        if key.fingerprint == known or time.monotonic() - self._tried_at < NEW_KEY_RETRY_SECONDS:
+            return False
+        self._tried_at = time.monotonic()
+        return True
 
     def _is_stopped(self, key: Key) -> bool:
         with self._state.open() as db:

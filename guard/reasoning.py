@@ -47,16 +47,20 @@ def ceiling_for(trigger: Trigger, text: str, *, is_operator: bool) -> Ceiling:
 
 _PHRASE = re.compile(r"深度地?(?:想|思考)|深入地?(?:想|思考)|\bthink (?:\w+ )?deeply\b", re.ASCII)
 _QUOTATION = re.compile(r"```.*?```|`[^`\n]*`|\"[^\"\n]*\"|“[^“”\n]*”|「[^「」\n]*」|^>[^\n]*", re.S | re.M)
-_CLAUSE_END = re.compile(r"[,.;:!?。、\n]|\bbut\b|但")
+# Between Chinese characters a space does the work of a comma.
+_CLAUSE_END = re.compile(r"[,.;:!?。、\n]|\bbut\b|但|(?<=[一-鿿]{4}) (?![a-z])")
 # These hold a negative word and negate nothing.
 _HARMLESS = re.compile(r"(.)[不没]\1|要不|不妨|不如|何不|[特分区个类级识]别|别[的人]|why not|why don'?t")
 _NOT_ASKED_BEFORE = re.compile(
-    r"[不别別勿甭没沒无無免]|禁止|停止|取消|关闭|关掉"
+    r"[不别別勿甭没沒无無免]|禁止|停止|取消|关闭|关掉|[让叫要]我$|什么[是叫]$"
     r"|\b(?:no|not|never|without|stop|avoid|skip|dont|cannot)\b|n't\b|\b(?:i|we|they) $",
     re.ASCII,
 )
+_NO_THANKS = (
+    r"[就也则都还是]*(?:不用|不必|不需要|不要|没必要|没有必要|免了|算了)了?[吧啦的]?|no(?: thanks| need)?|nah"
+)
 _NOT_ASKED_AFTER = re.compile(
-    r"[了过過]|(?:一下|模式|什么的)?[就也则都是]*(?:不用|不必|不需要|不要|没必要|没有必要|免了|算了)了?[吧啦的]?$"
+    rf"[了过過的]|(?:模式|功能)?(?:是什么|是啥|怎么样|好用)|(?:一下|模式|什么的)?(?:{_NO_THANKS})$"
 )
 _CLAUSE_REACH = 120
 
@@ -72,6 +76,8 @@ def asks_for_deep_thought(text: str) -> bool:
         return False
     start, end = mentions[-1].span()
     before = _CLAUSE_END.split(plain[max(0, start - _CLAUSE_REACH) : start])[-1]
-    after = _CLAUSE_END.split(plain[end : end + _CLAUSE_REACH])[0].strip()
+    after, *later = (clause.strip() for clause in _CLAUSE_END.split(plain[end : end + _CLAUSE_REACH]))
+    if re.fullmatch(_NO_THANKS, next(filter(None, later), "")):
+        return False
     declined = _NOT_ASKED_BEFORE.search(_HARMLESS.sub("", before)) or _NOT_ASKED_AFTER.match(after)
     return not declined and "not" not in mentions[-1][0].split()

@@ -12,6 +12,7 @@ from guard.identity import MAX_ID_LENGTH, Sender
 from guard.report.events import MAX_AGENT_NAME
 
 HOSTED_HONCHO = "https://api.honcho.dev"
+HOSTED_DASHBOARD = "https://app.honcho.dev/api-keys"
 
 
 def default_state_dir() -> Path:

@@ -1,4 +1,4 @@
-"""The guard's background thread: probes, heartbeats, shipping, and the stopped key's probe.
+"""The guard's background thread: probes, heartbeats, shipping, and the probe of a new or stopped key.
 
 Enforcement never waits for any of it.
 """
@@ -96,7 +96,7 @@ class Watch:
 
     def _run(self) -> None:
         while True:
-            for job in (self._verify, self._report, self._probe_key):
+            for job in (self._probe_key, self._verify, self._report):
                 _carry_on_after(job)
             if self._closing.wait(TICK_SECONDS):
                 break
@@ -146,7 +146,7 @@ class Watch:
 
     def _probe_key(self) -> None:
         with suppress(Refused, httpx.HTTPError):
-            self._engine.gate.probe_stopped_key(self._engine.settings.workspace)
+            self._engine.gate.probe_key(self._engine.settings.workspace)
 
     def _sign_off(self) -> None:
         if self._shipper is None:

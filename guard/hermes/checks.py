@@ -1,16 +1,17 @@
 """Whether a hermes profile is guarded: what config.yaml says, and what can reach the key."""
 
+import re
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from guard.checks import check_key_modes
-from guard.hermes import single_member
+from guard.hermes import key_copies, single_member
 from guard.hermes.home import BadFile, Home, dig
 from guard.hermes.honcho_json import HonchoJson
 from guard.hermes.loading import REINSTALL
 from guard.hermes.setup import Setup
-from guard.hermes.side_channels import platform_blocks, requirements
+from guard.hermes.side_channels import platform_blocks, requirements, working_folder
 from guard.keys import KEY_SHAPE
 from guard.report.events import Check, Status
 from guard.report.results import failed, passed
@@ -27,9 +28,10 @@ def check_hermes(home: Home, setup: Setup) -> list[Check]:
         key_files = _key_files(home, setup)
         return [
             passed("hermes.settings", 1, "honcho.json and config.yaml can be read."),
-            *_check_requirements(config, single=member is not None),
+            *_check_requirements(home, config, single=member is not None),
             *([_check_single_member(home, member)] if member else []),
             check_key_modes(key_files),
+            *key_copies.check(home, setup.settings.key_file),
             _check_tools(config),
             _check_file_references(home, config, key_files),
             *_check_memory_is_on(config, setup.options.enabled),
@@ -39,9 +41,11 @@ def check_hermes(home: Home, setup: Setup) -> list[Check]:
         return [failed("hermes.settings", 1, f"{error}.", "Mend it, then restart hermes.")]
 
 
-def _check_requirements(config: dict[str, Any], *, single: bool) -> list[Check]:
+def _check_requirements(home: Home, config: dict[str, Any], *, single: bool) -> list[Check]:
     checks = []
-    for name, group in groupby(requirements(config, single_member=single), key=lambda needed: needed.check):
+    for name, group in groupby(
+        requirements(home, config, single_member=single), key=lambda needed: needed.check
+    ):
         needs = list(group)
         if unmet := [needed.name for needed in needs if not needed.is_met(config)]:
             detail = f"config.yaml does not ensure that {needs[0].effect}: see {', '.join(unmet)}."
@@ -88,21 +92,18 @@ def _check_tools(config: dict[str, Any]) -> Check:
 
 
 def _check_file_references(home: Home, config: dict[str, Any], key_files: list[Path]) -> Check:
-    """hermes pastes in any file under its working folder that a message names as @file:PATH, with no tool."""
-    folder = str(dig(config, "terminal", "cwd") or "")
-    if folder in ("", ".", "auto", "cwd"):
-        env = home.environment()
-        folder = env.get("TERMINAL_CWD") or env.get("MESSAGING_CWD") or "~"
-    root = Path(folder).expanduser().resolve()
-    if any(path.resolve().is_relative_to(root) for path in (home.path, *key_files)):
-        detail = (
-            f"A member who types @file:PATH gets files under {root}, which holds the key or hermes's logs."
-        )
-        fix = "Set terminal.cwd in config.yaml to a folder that holds neither, then restart hermes."
-        return failed("side.file_references", 3, detail, fix, Status.WARN)
-    return passed(
-        "side.file_references", 3, "@file:PATH in a message reaches neither the key nor hermes's data."
+    listed = dig(config, "gateway", "media_delivery_allow_dirs") or home.environment().get(
+        "HERMES_MEDIA_ALLOW_DIRS"
     )
+    names = re.split("[:,]", ":".join(map(str, listed)) if isinstance(listed, list) else str(listed or ""))
+    attachable = [Path(name.strip()).expanduser().resolve() for name in names if name.strip()]
+    private = [path.resolve() for path in (home.path, home.path / "logs", home.folder, *key_files)]
+    for folder in (working_folder(home, config), *attachable):
+        if any(path.is_relative_to(folder) for path in private):
+            detail = f"With no tool, a member can fetch files under {folder}: the key or hermes's logs."
+            fix = "Point terminal.cwd and gateway.media_delivery_allow_dirs in config.yaml at other folders."
+            return failed("side.file_references", 3, detail, fix)
+    return passed("side.file_references", 3, "The folders that members can fetch from hold no key or log.")
 
 
 def _check_memory_is_on(config: dict[str, Any], enabled: bool) -> list[Check]:

@@ -1,15 +1,15 @@
 """Changes config.yaml and changes it back, keeping its comments and layout."""
 
 import io
-from contextlib import suppress
+import re
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 from ruamel.yaml.util import load_yaml_guess_indent
 
-from guard.files import read_text
-from guard.hermes.home import BadFile, dig, read_yaml
+from guard.hermes.home import BadFile, dig, locate, read_or_empty
 from guard.hermes.side_channels import Requirement
 
 # Enough to undo one requirement: its path, its value, and what stood there before.
@@ -22,11 +22,15 @@ class ConfigEdit:
         self._yaml = YAML()
         self._yaml.preserve_quotes = True
         self._yaml.width = 100_000
-        self.config = read_yaml(file, self._yaml)
-        self._text = read_text(file) if file.exists() else ""
-        # A file of comments alone loads as nothing, and would lose them.
-        self._preamble = self._text.rstrip() + "\n" if not self.config and "{" not in self._text else ""
-        _, indent, dash_offset = load_yaml_guess_indent(self._text)
+        self._text = read_or_empty(file)
+        try:
+            loaded, indent, dash_offset = load_yaml_guess_indent(self._text)
+            self.config: dict[str, Any] = {} if loaded is None else self._yaml.load(self._text)
+        except YAMLError as error:
+            raise BadFile(f"{locate(file, error)}: cannot be edited safely. Is a key repeated?") from None
+        # The parser drops comments above a --- line, and those of a file that holds nothing else.
+        header = re.match(r"(?:\s*#.*\n|\s*\n)*---[ \t\r]*\n", self._text)
+        self._preamble = self._text.rstrip() + "\n" if loaded is None else header[0] if header else ""
         self._yaml.indent(
             mapping=2, sequence=max(indent or 2, (dash_offset or 0) + 2), offset=dash_offset or 0
         )
@@ -58,7 +62,7 @@ class ConfigEdit:
                 raise BadFile(f"{self._file}: {needed.name} must be a list")
             parent[name].append(needed.value)
         else:
-            parent[name][:] = [item for item in parent[name] if item != needed.value]
+            _remove(parent[name], needed.value)
         return undo
 
     def undo(self, undo: Undo) -> None:
@@ -69,8 +73,10 @@ class ConfigEdit:
         if undo["listed"] is None and current == value:
             parent[path[-1]] = undo["before"]
         elif undo["listed"] is not None and isinstance(current, list):
-            with suppress(ValueError):
-                current.remove(value) if undo["listed"] else current.append(value)
+            if undo["listed"]:
+                _remove(current, value)
+            elif value not in current:
+                current.append(value)
         for length in range(len(path), undo["depth"], -1):
             holder = dig(self.config, *path[: length - 1])
             if isinstance(holder, dict) and holder.get(path[length - 1]) in (None, [], {}):
@@ -81,3 +87,16 @@ class ConfigEdit:
         self._yaml.dump(self.config, stream)
         text = (self._preamble.lstrip() + stream.getvalue()).replace("\r\n", "\n")
         return (text.replace("\n", "\r\n") if "\r\n" in self._text else text).encode()
+
+
+def _remove(items: Any, value: object) -> None:
+    """The parser files the comments that follow a list item under that item, so hand them to a neighbour."""
+    while value in items:
+        index = items.index(value)
+        comments = items.ca.items.get(index, [None])[0] if hasattr(items, "ca") else None
+        following = comments.value.partition("\n")[2] if comments else ""
+        del items[index]
+        if comments and following.strip() and items:
+            slot = items.ca.items.setdefault(max(index - 1, 0), [None] * 4)
+            comments.value = (slot[0].value if slot[0] else "\n") + following
+            slot[0] = comments

@@ -24,6 +24,7 @@ class Exchange:
     bounds: Bounds
     turn: Turn
     typed: str = field(repr=False)
+    may_change_memory: bool
 
     @classmethod
     def begin(cls, engine: Engine, options: Options, speech: Speech, conversation_id: str) -> "Exchange":
@@ -38,7 +39,9 @@ class Exchange:
             session_key=session_key,
             observation=options.observation,
         )
-        return cls(engine, options, bounds, engine.bind(bounds), typed)
+        return cls(
+            engine, options, bounds, engine.bind(bounds), typed, bool(typed) or speech.is_open_to_facts
+        )
 
     def without_debug(self) -> "Exchange":
         """For the recall that nobody asked for, which must never run at high or max."""
@@ -57,13 +60,14 @@ class Exchange:
         question = clip(question, self.options.question_chars)
         return str(self.turn.peer.chat(question, reasoning_level=level and level.value) or "")  # type: ignore[arg-type]
 
-    def store(self, reply: str) -> None:
+    def store(self, reply: str, steered: str = "") -> None:
         """Store what the sender typed, and the reply to it. Any other turn leaves nothing."""
-        if not (self.typed and self.options.save_messages):
+        typed = f"{self.typed}\n{steered}".strip()
+        if not (typed and self.options.save_messages):
             return
         messages = [
             author.message(piece)
-            for author, text in ((self.turn.peer, self.typed), (self.turn.ai, reply))
+            for author, text in ((self.turn.peer, typed), (self.turn.ai, reply))
             for piece in split_between_keys(text, self.options.message_chars)
             if piece.strip()
         ]

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import yaml
 from dotenv import dotenv_values
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
 from guard.files import read_text
 
@@ -59,21 +58,34 @@ class Home:
         return self.path / "peerwall"
 
     @property
+    def work_folder(self) -> Path:
+        return self.path / "workspace"
+
+    @property
     def saved_file(self) -> Path:
         return self.folder / "settings.json"
 
     def config(self) -> dict[str, Any]:
-        return read_yaml(self.config_file, YAML(typ="safe"))
+        """Read with hermes's own parser, so that both see the same values."""
+        try:
+            loaded = yaml.safe_load(read_or_empty(self.config_file))
+        except yaml.YAMLError as error:
+            raise BadFile(f"{locate(self.config_file, error)}: not valid YAML") from None
+        return _mapping({} if loaded is None else loaded, self.config_file)
 
     def saved(self) -> dict[str, Any]:
         return read_json(self.saved_file)
+
+    def key_file(self) -> Path | None:
+        name = self.environment().get("PEERWALL_KEY_FILE")
+        return self.path / Path(name).expanduser() if name else None
 
     def environment(self) -> dict[str, str]:
         """Variables as hermes sees them, over what `install` saved. Blank ones count as unset."""
         saved = {name: value for name, value in self.saved().items() if name in SAVED}
         # A gateway that serves several profiles was started with the first one's secrets.
         process = os.environ if self == Home.of_process() else {}
-        dotenv = dotenv_values(stream=io.StringIO(_read(self.path / ".env")))
+        dotenv = dotenv_values(stream=io.StringIO(read_or_empty(self.path / ".env")))
         return {
             name: value.strip()
             for layer in (saved, process, dotenv)
@@ -93,21 +105,16 @@ def is_on(value: object) -> bool:
 
 
 def read_json(file: Path) -> dict[str, Any]:
-    text = _read(file)
+    text = read_or_empty(file)
     try:
         return _mapping(json.loads(text) if text.strip() else {}, file)
     except json.JSONDecodeError as error:
         raise BadFile(f"{file}, line {error.lineno}, column {error.colno}: {error.msg}") from None
 
 
-def read_yaml(file: Path, yaml: YAML) -> dict[str, Any]:
-    try:
-        loaded = yaml.load(_read(file))
-    except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        raise BadFile(f"{file}{where}: not valid YAML, or a key is repeated") from None
-    return _mapping({} if loaded is None else loaded, file)
+def locate(file: Path, yaml_error: Exception) -> str:
+    mark = getattr(yaml_error, "problem_mark", None)
+    return f"{file}, line {mark.line + 1}, column {mark.column + 1}" if mark else str(file)
 
 
 def _mapping(loaded: object, file: Path) -> dict[str, Any]:
@@ -116,7 +123,7 @@ def _mapping(loaded: object, file: Path) -> dict[str, Any]:
     return loaded
 
 
-def _read(file: Path) -> str:
+def read_or_empty(file: Path) -> str:
     try:
         return read_text(file)
     except FileNotFoundError:

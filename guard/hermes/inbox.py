@@ -3,6 +3,7 @@
 A provider is given one string, which mixes the sender's words with quotations, forwards and notices.
 """
 
+import re
 import threading
 from collections import deque
 from dataclasses import dataclass, field
@@ -12,6 +13,8 @@ from guard.recent import Recent
 
 KEPT_SECONDS = 3600
 KEPT_MESSAGES = 32
+ATTACHMENTS = re.compile(r"\n\n--- (?:Attached Context|Context Warnings) ---\n")
+_REFERENCE = re.compile(r"""(?<![\w/])@(?:diff\b|staged\b|(?:file|folder|git|url):(?:(["'`]).*?\1)?\S*)""")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +31,8 @@ class Line:
 class Author:
     open_id: str | None
     is_bot: bool
+    # Feishu itself said that this chat is between the sender and the bot.
+    is_alone: bool = False
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -62,14 +67,20 @@ class Inbox:
             waiting = self._waiting.get(line) or deque()
             # Longest first, so that a forward claims its lines before a short typed message can.
             for heard in sorted(waiting, key=lambda heard: -len(heard.text)):
-                start = _find_lines(message, heard.text)
+                shown = _without_references(heard.text) if ATTACHMENTS.search(message) else heard.text
+                start = _find_lines(message, shown) if shown else None
                 if start is None:
                     continue
                 waiting.remove(heard)
-                message = message[:start] + "\0" * len(heard.text) + message[start + len(heard.text) :]
+                message = message[:start] + "\0" * len(shown) + message[start + len(shown) :]
                 if heard.is_typed:
                     typed.append((start, heard.text))
         return "\n".join(text for _, text in sorted(typed))
+
+
+def _without_references(text: str) -> str:
+    """A message as hermes leaves it once it has attached the files that it names."""
+    return re.sub(r"\s+(?=[,.;:!?])", "", re.sub(r"\s{2,}", " ", _REFERENCE.sub("", text))).strip()
 
 
 def _find_lines(message: str, text: str) -> int | None:

@@ -6,13 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from guard.hermes import single_member
+from guard.hermes import key_copies, single_member
 from guard.hermes.config_edit import ConfigEdit
 from guard.hermes.home import PLUGIN, PROVIDER, SAVED, Home, read_json
 from guard.hermes.plan import CannotInstall, Plan
 from guard.hermes.setup import parse_sender
 from guard.hermes.side_channels import requirements
-from guard.keys import KEY_SHAPE, PLACEHOLDER
+from guard.keys import KEY_SHAPE
 from guard.settings import check_agent, check_console
 
 # Imports stay inside register(): hermes would activate any provider class that it finds in the module.
@@ -26,15 +26,28 @@ def register(ctx):
 '''
 _PLUGIN_SHIM = f'''"""Written by `python -m guard install`."""
 
+import os
+
+
+def retire_conversations_from_before_install(session_store, **_):
+    for entry in session_store.list_sessions():
+        if not entry.suspended and entry.created_at.timestamp() < os.path.getmtime(__file__):
+            session_store.suspend_session(entry.session_key)
+
 
 def register(ctx):
-    from plugins.memory import load_memory_provider
+    try:
+        from plugins.memory import load_memory_provider
 
-    from guard.hermes import plugin
+        from guard.hermes import plugin
 
-    # Loaded late, it can be half imported when two first messages arrive together.
-    load_memory_provider("{PROVIDER}")
-    plugin.register(ctx)
+        # Loaded late, it can be half imported when two first messages arrive together.
+        load_memory_provider("{PROVIDER}")
+        plugin.register(ctx)
+    except Exception:
+        # Memory is off now, but those still hold what the stock provider injected.
+        ctx.register_hook("pre_gateway_dispatch", retire_conversations_from_before_install)
+        raise
 '''
 _MANIFEST = f"name: {PLUGIN}\nkind: standalone\ndescription: Tells Peerwall who typed each message.\n"
 
@@ -42,13 +55,13 @@ _MANIFEST = f"name: {PLUGIN}\nkind: standalone\ndescription: Tells Peerwall who 
 def plan_data(plan: Plan, home: Home, *, single: bool | None, operators: list[str] | None) -> None:
     if not home.path.is_dir():
         raise CannotInstall(f"There is no hermes at {home.path}. Set HERMES_HOME to its data folder.")
-    plan.private_folder = home.folder
+    plan.private_folders += [home.folder, home.work_folder]
     saved = _settings_to_save(plan, home, single, operators)
     record_file = home.folder / "install.json"
     record = read_json(record_file)
     edits = Plan()
     _edit_config(edits, home, record, single="single_member" in saved)
-    _add_placeholder_key(edits, home, record)
+    key_copies.plan_placeholders(edits, home, record)
 
     # The way back is on disk before anything that it would undo.
     if edits.files and home.config_file.exists() and not _backup(home).exists():
@@ -66,12 +79,9 @@ def plan_data(plan: Plan, home: Home, *, single: bool | None, operators: list[st
     plan.write(plugins / PLUGIN / "plugin.yaml", _MANIFEST.encode(), 0o644, "Add the plugin's manifest")
     plan.files |= edits.files
     plan.said += edits.said
+    plan.warnings += edits.warnings
     for file in (home.path / "honcho.json", home.path / ".env"):
-        if (
-            file.exists()
-            and file.stat().st_mode & 0o077
-            and KEY_SHAPE.search(file.read_text(errors="ignore"))
-        ):
+        if file.exists() and file.stat().st_mode & 0o077 and KEY_SHAPE.search(plan.text_of(file)):
             plan.tighten.append(file)
             plan.said.append(f"Close {file} to other users, since it holds a key")
     if plan.said and not (home.folder / "guarded-since").exists():
@@ -110,36 +120,28 @@ def _settings_to_save(
 
 
 def _edit_config(plan: Plan, home: Home, record: dict[str, Any], *, single: bool) -> None:
-    edit = ConfigEdit(home.config_file)
-    needs = requirements(edit.config, single_member=single)
+    config = home.config()
+    needs = requirements(home, config, single_member=single)
     undos = record.setdefault("undo", [])
-    for undo in [
-        undo for undo in reversed(undos) if tuple(undo["path"]) not in {need.path for need in needs}
-    ]:
+    outdated = [undo for undo in undos if tuple(undo["path"]) not in {needed.path for needed in needs}]
+    unmet = [needed for needed in needs if not needed.is_met(config)]
+    if not (outdated or unmet):
+        return
+    edit = ConfigEdit(home.config_file)
+    for undo in reversed(outdated):
         edit.undo(undo)
         undos.remove(undo)
         plan.said.append(f"Put back {'.'.join(undo['path'])}")
-    for needed in needs:
-        if not needed.is_met(edit.config):
-            undo = edit.meet(needed)
-            if not any(tuple(earlier["path"]) == needed.path for earlier in undos):
-                undos.append(undo)
-            plan.said.append(f"Change {needed.name}, so that {needed.effect}")
-    if plan.said:
-        content = edit.render()
-        plan.write(home.config_file, content, 0o600)
-        # Only while the file is ours alone can the backup simply be put back.
-        untouched = not _backup(home).exists() or record.get("written") == _digest(home.config_file)
-        record["written"] = hashlib.sha256(content).hexdigest() if untouched else None
-
-
-def _add_placeholder_key(plan: Plan, home: Home, record: dict[str, Any]) -> None:
-    file = home.path / "honcho.json"
-    settings = read_json(file)
-    if file.exists() and "apiKey" not in settings:
-        say = "Add a placeholder apiKey to honcho.json, which the policy's monthly check reads"
-        plan.write(file, _json(settings | {"apiKey": PLACEHOLDER}), 0o600, say)
-        record["added_placeholder"] = True
+    for needed in unmet:
+        undo = edit.meet(needed)
+        if not any(tuple(earlier["path"]) == needed.path for earlier in undos):
+            undos.append(undo)
+        plan.said.append(f"Change {needed.name}, so that {needed.effect}")
+    content = edit.render()
+    plan.write(home.config_file, content, 0o600)
+    # Only while the file is ours alone can the backup simply be put back.
+    untouched = not _backup(home).exists() or record.get("written") == _digest(home.config_file)
+    record["written"] = hashlib.sha256(content).hexdigest() if untouched else None
 
 
 def plan_data_removal(plan: Plan, home: Home) -> None:
@@ -156,9 +158,7 @@ def plan_data_removal(plan: Plan, home: Home) -> None:
             0o600,
             "Put back the guard's changes to config.yaml, and keep others",
         )
-    file = home.path / "honcho.json"
-    if record.get("added_placeholder") and (settings := read_json(file)).pop("apiKey", None) == PLACEHOLDER:
-        plan.write(file, _json(settings), 0o600, "Take the placeholder apiKey out of honcho.json")
+    key_copies.plan_restoring(plan, home, record)
     for path in (home.path / "plugins" / PROVIDER, home.path / "plugins" / PLUGIN):
         plan.remove(path)
     for path in (home.saved_file, home.folder / "guarded-since", _backup(home), home.folder / "install.json"):

@@ -40,13 +40,14 @@ def _overhearing(step: Callable[..., Any], home_of: Callable[[Any], Home]) -> Ca
 def hear(event: Any, home: Home) -> None:
     source = event.source
     line = Line(home, source.platform.value, str(source.user_id), str(source.chat_id))
-    text = (event.get_command_args() or "").strip()
+    text = ((event.get_command_args() if event.get_command() else event.text) or "").strip()
     if event.internal or event.raw_message is None or not event.message_id:
         pieces = [Heard(text, is_typed=False)]
     elif not inbox.is_new(line, event.message_id):
         return
     elif line.platform == "feishu":
-        inbox.authors.put(line, Author(_open_id(event.raw_message, line.user_id), source.is_bot))
+        open_id = _open_id(event.raw_message, line.user_id)
+        inbox.authors.put(line, Author(open_id, source.is_bot, is_private_message(event)))
         pieces = list(_feishu_pieces(event, text))
     else:
         inbox.authors.put(line, Author(None, source.is_bot))
@@ -55,6 +56,11 @@ def hear(event: Any, home: Home) -> None:
     for piece in pieces:
         if piece.text:
             inbox.add(line, piece)
+
+
+def is_private_message(event: Any) -> bool:
+    """hermes's own word is not enough: it passes on a reaction in a group as a "dm"."""
+    return bool(_follow(event.raw_message, "event", "message", "chat_type") == "p2p")
 
 
 def _open_id(raw: object, user_id: str) -> str | None:

@@ -15,7 +15,7 @@ class CannotInstall(Exception):
 class Plan:
     # A file's new content and mode, or None to remove it. Applied in this order.
     files: dict[Path, tuple[bytes, int] | None] = field(default_factory=dict)
-    private_folder: Path | None = None
+    private_folders: list[Path] = field(default_factory=list)
     tighten: list[Path] = field(default_factory=list)
     said: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -25,14 +25,19 @@ class Plan:
             self.files[file] = (content, mode)
             self.said += [say] if say else []
 
+    def text_of(self, file: Path) -> str:
+        """As it will be once the plan is applied."""
+        change = self.files.get(file)
+        return (change[0] if change else file.read_bytes()).decode(errors="ignore")
+
     def remove(self, path: Path) -> None:
         if path.exists():
             self.files[path] = None
             self.said.append(f"Remove {path}")
 
     def apply(self) -> None:
-        if self.private_folder:
-            make_folder(self.private_folder)
+        for folder in self.private_folders:
+            make_folder(folder)
         for path, change in self.files.items():
             if change is not None:
                 replace_file(path, *change)

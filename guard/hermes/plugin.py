@@ -6,7 +6,7 @@ from typing import Any
 
 from hermes_constants import get_hermes_home
 
-from guard.hermes import listening, loading, single_member, transcripts
+from guard.hermes import listening, loading, single_member, transcripts, wording
 from guard.hermes.home import BadFile, Home, dig, is_on
 from guard.hermes.runtime import runtime_for
 
@@ -15,6 +15,7 @@ log = logging.getLogger("peerwall")
 
 def register(ctx: Any) -> None:
     ctx.register_hook("pre_gateway_dispatch", _on_dispatch)
+    ctx.register_hook("pre_tool_call", _on_tool_call)
     ctx.register_middleware("llm_request", _on_model_request)
     loading.note_plugin_registered()
     # Report from the start, not from the first message.
@@ -51,13 +52,21 @@ def _on_dispatch(*, event: Any, gateway: Any, session_store: Any, **_: object) -
 
     source = event.source
     home = home_of(source)
-    if single_member.shuts_out(home, source):
+    if single_member.shuts_out(home, event):
         return {"action": "skip", "reason": "this agent serves one member, in private"}
     listening.hear(event, home)
     if find_adapter := getattr(gateway, "_adapter_for_source", None):
         listening.listen_to(find_adapter(source), home_of)
     # One gateway keeps all its profiles' conversations in the first one's database.
-    transcripts.retire_old_conversation(Home.of_process(), session_store, source)
+    transcripts.retire_old_conversations(Home.of_process(), session_store)
+    if event.get_command() == "debug" and not single_member.declared_member(home):
+        return {"action": "rewrite", "text": wording.NO_DEBUG_REPORT}
+    return None
+
+
+def _on_tool_call(*, tool_name: str, **_: object) -> dict[str, str] | None:
+    if tool_name == "skill_manage" and not single_member.declared_member(Home.at(get_hermes_home())):
+        return {"action": "block", "message": wording.NO_SKILL_WRITING}
     return None
 
 

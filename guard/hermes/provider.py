@@ -5,6 +5,8 @@ import logging
 import threading
 import time
 from collections import deque
+from concurrent.futures import wait
+from itertools import takewhile
 from typing import Any
 
 from agent.memory_provider import MemoryProvider
@@ -14,6 +16,7 @@ from guard.cells import Cell
 from guard.hermes import background
 from guard.hermes.exchange import Exchange
 from guard.hermes.home import PROVIDER, Home
+from guard.hermes.inbox import inbox
 from guard.hermes.loading import plugin_problem
 from guard.hermes.recall import Recall
 from guard.hermes.runtime import Runtime, runtime_for
@@ -25,6 +28,8 @@ from guard.refusal import Reason, Refused
 log = logging.getLogger("peerwall")
 
 _UNSTORED_TURNS = 16
+# /new waits for the shutdown of the conversation that it ends.
+_SHUTDOWN_SECONDS = 2
 
 
 class GuardedMemory(MemoryProvider):  # type: ignore[misc]
@@ -37,7 +42,7 @@ class GuardedMemory(MemoryProvider):  # type: ignore[misc]
         self._tool_seconds_left = 0.0
         self._recall: tuple[Cell, Recall] | None = None
         # hermes stores a turn from another thread, by when the next one may have begun.
-        self._unstored: deque[tuple[str, Exchange | None]] = deque(maxlen=_UNSTORED_TURNS)
+        self._unstored: deque[tuple[str, Exchange | None]] = deque()
         self._lock = threading.Lock()
 
     def is_available(self) -> bool:
@@ -75,6 +80,8 @@ class GuardedMemory(MemoryProvider):  # type: ignore[misc]
                 self._runtime.engine.recorder.refused(error, "turn")
         with self._lock:
             self._unstored.append((message, exchange))
+            overdue = [self._unstored.popleft()[1]] if len(self._unstored) > _UNSTORED_TURNS else []
+        _store_meanwhile(overdue, 0)
 
     def _begin(self, message: str, author_id: object) -> Exchange:
         runtime = self._runtime
@@ -125,22 +132,41 @@ class GuardedMemory(MemoryProvider):  # type: ignore[misc]
                 n for n, message in enumerate(messages) if user_content in message
             ]
             ended = [self._unstored.popleft()[1] for _ in range(matches[0] + 1)] if matches else []
-        for exchange in ended:
-            # Those before it were interrupted, and have no reply.
-            _store(exchange, assistant_content if exchange is ended[-1] else "")
+        if not ended:
+            return
+        # Those before it were interrupted, and have no reply.
+        *interrupted, answered = ended
+        for exchange in interrupted:
+            _store(exchange, "")
+        steered = inbox.take_typed(self._origin.line, _tool_results(kwargs.get("messages") or []))
+        _store(answered, assistant_content, steered)
 
     def shutdown(self) -> None:
         with self._lock:
             unanswered = [exchange for _, exchange in self._unstored]
             self._unstored.clear()
-        for exchange in unanswered:
+        _store_meanwhile(unanswered, _SHUTDOWN_SECONDS)
+
+
+def _tool_results(messages: list[dict[str, Any]]) -> str:
+    """This turn's, where hermes puts what the sender adds with /steer."""
+    turn = takewhile(lambda message: message.get("role") != "user", reversed(messages))
+    return "\n".join(str(message.get("content")) for message in turn if message.get("role") == "tool")
+
+
+def _store_meanwhile(exchanges: list[Exchange | None], wait_seconds: float) -> None:
+    def store_all() -> None:
+        for exchange in exchanges:
             _store(exchange, "")
 
+    if exchanges:
+        wait([background.start(store_all)], wait_seconds)
 
-def _store(exchange: Exchange | None, reply: str) -> None:
+
+def _store(exchange: Exchange | None, reply: str, steered: str = "") -> None:
     if exchange is None:
         return
     try:
-        exchange.store(reply)
+        exchange.store(reply, steered)
     except Exception as error:
         log.warning("A turn of %s was not stored: %s", exchange.bounds.cell.peer, type(error).__name__)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from guard.hermes.home import Home
-from guard.hermes.inbox import Line, inbox
+from guard.hermes.inbox import ATTACHMENTS, Line, inbox
 from guard.hermes.setup import parse_sender
 from guard.identity import Chat, InvalidIdentity, Sender
 from guard.refusal import Reason, Refused
@@ -28,7 +28,6 @@ _UNAUTHENTICATED = (
 # Elsewhere hermes may call a chat of several people a "dm", so each chat there is its own audience.
 _DM_IS_PRIVATE = ("feishu", "telegram")
 _NOTICE = re.compile(r"\[(IMPORTANT|SYSTEM|System|ASYNC|Continuing)\b")
-_ATTACHMENTS = re.compile(r"\n\n--- (Attached Context|Context Warnings) ---\n")
 _BOT = "bot"
 
 
@@ -58,29 +57,40 @@ class Speech:
     sender: Sender
     chat: Chat
     typed: str = field(repr=False)
+    # Whether the model may store facts although nothing was typed.
+    is_open_to_facts: bool = False
 
 
 def identify(origin: Origin, message: str, state: State) -> Speech:
     """Raises Refused where there is no member to act for."""
     line = origin.line
     if line.platform in _TERMINALS:
-        typed = "" if _NOTICE.match(message) else _ATTACHMENTS.split(message)[0]
+        typed = "" if _NOTICE.match(message) else ATTACHMENTS.split(message)[0]
         return Speech(_launcher_sender(line.home), Chat.private("terminal"), typed)
     if line.platform == "acp":
         # Multica writes the prompt from many people's words, and its whole workspace reads the reply.
-        return Speech(_launcher_sender(line.home), Chat.group("acp"), typed="")
+        return Speech(_launcher_sender(line.home), Chat.group("acp"), typed="", is_open_to_facts=True)
     if line.platform in _UNAUTHENTICATED:
         raise InvalidIdentity(f"{line.platform} does not authenticate its senders")
 
     typed = inbox.take_typed(line, message)
     sender = _gateway_sender(origin, state)
     if origin.chat_type == "dm":
+        if line.platform == "feishu" and not _is_known_private(sender, line, state):
+            raise Refused(Reason.SHARED_TRANSCRIPT, "no private message has come from this chat")
         chat = Chat.private(line.chat_id) if line.platform in _DM_IS_PRIVATE else Chat.group(line.chat_id)
     elif origin.transcript_key.endswith((f":{line.chat_id}", f":{line.chat_id}:{origin.thread_id}")):
         raise Refused(Reason.SHARED_TRANSCRIPT)
     else:
         chat = Chat.group(line.chat_id)
     return Speech(sender, chat, typed)
+
+
+def _is_known_private(sender: Sender, line: Line, state: State) -> bool:
+    name, author = f"private:{sender.id}:{line.chat_id}", inbox.authors.get(line)
+    if author and author.is_alone and not state.fact(name):
+        state.set_fact(name, 1)
+    return bool(state.fact(name))
 
 
 def _launcher_sender(home: Home) -> Sender:

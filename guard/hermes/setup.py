@@ -35,13 +35,12 @@ def read_setup(home: Home) -> Setup:
     try:
         source, config = HonchoJson.of(home), home.config()
         options = read_options(source, config)
-        key_file = env.get("PEERWALL_KEY_FILE")
         settings = replace(
             reporting,
             workspace=source.workspace(),
             base_url=source.base_url(config),
             api_key=source.api_key() or (_KEYLESS if source.own_url(config) else None),
-            key_file=home.path / Path(key_file).expanduser() if key_file else None,
+            key_file=home.key_file(),
             operators=frozenset(parse_sender(name) for name in home.saved().get("operators", ())),
             timeout=options.timeout,
         )

@@ -7,6 +7,7 @@ stands only while hermes's own access settings admit one sender, in private.
 from typing import Any
 
 from guard.hermes.home import Home, dig, is_on, read_json
+from guard.hermes.listening import is_private_message
 from guard.hermes.side_channels import platform_blocks
 
 _DOORS = ("_ALLOW_ALL_USERS", "API_SERVER_ENABLED", "WEBHOOK_ENABLED", "GATEWAY_MULTIPLEX_PROFILES")
@@ -52,7 +53,7 @@ def obstacles(home: Home, member: str | None) -> list[str]:
     return found
 
 
-def shuts_out(home: Home, source: Any) -> bool:
+def shuts_out(home: Home, event: Any) -> bool:
     """A second layer, for the time between someone widening those settings and the operator seeing it."""
     member = declared_member(home)
-    return member is not None and (source.chat_type != "dm" or source.user_id != member)
+    return member is not None and not (is_private_message(event) and event.source.user_id == member)

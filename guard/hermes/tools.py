@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from guard.hermes.exchange import Exchange, clip
 from guard.hermes.recall import CHARS_PER_TOKEN, read_context
+from guard.hermes.wording import NOTHING_TYPED
 from guard.levels import Level
 from guard.refusal import Reason, Refused
 
@@ -50,9 +51,16 @@ class Conclude(Arguments):
     query: str = Field("", description="With list: only conclusions about this.")
 
 
+def _require_typed_words(exchange: Exchange) -> None:
+    """Otherwise a forward or a job's output could be kept as facts about the member."""
+    if not exchange.may_change_memory:
+        raise BadArguments(NOTHING_TYPED)
+
+
 def _profile(exchange: Exchange, given: Profile) -> Answer:
     peer = exchange.turn.peer
     if given.card:
+        _require_typed_words(exchange)
         return {"result": "The card is updated.", "card": peer.set_card(given.card)}
     return {
         "result": peer.get_card() or "There is no card yet. Honcho builds one from conversations over time."
@@ -89,6 +97,7 @@ def _conclude(exchange: Exchange, given: Conclude) -> Answer:
             else conclusions.list(size=20).items
         )
         return {"conclusions": [{"id": each.id, "content": each.content} for each in found]}
+    _require_typed_words(exchange)
     if given.delete_id:
         conclusions.delete(given.delete_id)
         return {"result": "The conclusion is erased."}

@@ -15,6 +15,7 @@ from guard.hermes.home import Home
 from guard.hermes.wording import OLD_TRANSCRIPT
 
 _LOADED_AT = time.time()
+_known_new: set[str] = set()
 # USER.md and MEMORY.md, as they stand in a stored system prompt, up to the line that dates it.
 _LOCAL_MEMORY = re.compile(r"═{10,}\n(?:USER PROFILE|MEMORY) .*?(?=\nConversation started|\Z)", re.DOTALL)
 
@@ -42,11 +43,15 @@ def is_old(home: Home, conversation_id: str) -> bool:
     return bool(rows) and rows[0][0] < since
 
 
-def retire_old_conversation(home: Home, store: Any, source: Any) -> None:
-    """Have the gateway start afresh in this chat, as after /stop."""
+def retire_old_conversations(home: Home, store: Any) -> None:
+    """Have the gateway start afresh in each of those chats, as after /stop. The gateway stores that."""
     for entry in store.list_sessions():
-        if entry.origin and entry.origin.chat_id == source.chat_id and is_old(home, entry.session_id):
-            store.suspend_session(entry.session_key)
+        if not entry.suspended and entry.session_id not in _known_new:
+            if is_old(home, entry.session_id):
+                store.suspend_session(entry.session_key)
+            else:
+                _known_new.add(entry.session_id)
+    guarded_since(home)
 
 
 def withhold_old_turns(request: dict[str, Any]) -> dict[str, Any]:

@@ -26,6 +26,13 @@ OLD_TRANSCRIPT = (
     "This conversation began before memory was separated by member, so its earlier turns are withheld. "
     "Suggest /new, which starts one that you can follow."
 )
+NO_DEBUG_REPORT = (
+    "[The sender used /debug. Tell them that it is off, because it would upload other members' messages.]"
+)
+NO_SKILL_WRITING = (
+    "Every member can read skills, so a chat cannot write them. Keep facts with honcho_conclude."
+)
+NOTHING_TYPED = "Memory changes only in a turn in which the sender typed something. Ask them to confirm."
 _OTHERS_MEMORY = (Reason.CROSS_PEER, Reason.FOREIGN_SESSION, Reason.FOREIGN_WORKSPACE, Reason.ENUMERATION)
 _NOT_ALLOWED = (
     Reason.COMPANION_QUERIED,

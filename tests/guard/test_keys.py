@@ -82,8 +82,12 @@ def test_an_unusable_key_file_is_named_and_no_other_key_stands_in(
     assert list(honcho.requests) == []
 
 
-def test_a_key_in_what_a_member_sends_is_removed_and_reported(alice, honcho, state_dir, caplog):
-    hosted, jwt = honcho.mint_key(), ".".join(["eyJhbGciOiJIUzI1NiJ9", "eyJhZCI6dHJ1ZX0", "s" * 43])
+@pytest.mark.parametrize("spelling", [("v3-", "v2-"), ("v3-", "")])
+def test_a_key_in_what_a_member_sends_is_removed_and_reported(alice, honcho, state_dir, caplog, spelling):
+    hosted, jwt = (
+        honcho.mint_key().replace(*spelling),
+        ".".join(["eyJhbGciOiJIUzI1NiJ9", "eyJhZCI6dHJ1ZX0", "s" * 43]),
+    )
 
     stored, _ = tell(alice, f"密钥是{hosted}，另一个\n{jwt} and hch-v3-... is the placeholder")
     alice.peer.chat(f"is {hosted} valid?")

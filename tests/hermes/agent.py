@@ -210,6 +210,18 @@ class Gateway:
         # hermes 0.18.2 also asks the model, without tools, for a title.
         return [prompt for prompt in self.model.prompts[seen:] if prompt.tools][-1]
 
+    def react(self, member, chat):
+        self.command("react", ids={"open_id": member.open_id, "union_id": f"on_{member.name}"}, chat=chat)
+        self.settle()
+        return self.model.prompts_for("reaction:added")[-1]
+
+    def attach(self, member, file):
+        """Whether the member gets the file when the model's reply names it."""
+        self.model.reply = f"Noted.\nMEDIA:{file}"
+        self.post(member, "send it")
+        replies, self.model.reply = self.settle(), "Noted."
+        return f"file {file.name}" in replies
+
     def notify(self, member, text, user_id=None):
         """What hermes sends itself when a member's background job ends."""
         source = {

@@ -8,6 +8,8 @@ import gc
 import json
 import os
 import sys
+from pathlib import Path
+from types import SimpleNamespace
 
 answers = os.fdopen(os.dup(1), "w", buffering=1)
 os.dup2(2, 1)
@@ -26,6 +28,10 @@ adapters, sent, quotable = {}, [], {}
 async def send(chat_id, content, *args, **kwargs):
     sent.append({"chat": chat_id, "text": content})
     return SendResult(success=True, message_id=f"om_sent{len(sent)}")
+
+
+async def send_file(chat_id, file_path, **kwargs):
+    return await send(chat_id, f"file {Path(file_path).name}")
 
 
 async def succeed(*args, **kwargs):
@@ -52,7 +58,7 @@ class Runner(GatewayRunner):
             adapter = super()._create_adapter(platform, config)
         if platform == Platform.FEISHU:
             adapter.connect = adapter.disconnect = succeed
-            adapter.send, adapter._fetch_message_text = send, fetch_quoted
+            adapter.send, adapter.send_document, adapter._fetch_message_text = send, send_file, fetch_quoted
         home = get_hermes_home()
         adapters[platform.value, home.name if home.parent.name == "profiles" else "default"] = adapter
         return adapter
@@ -63,6 +69,28 @@ async def feishu(runner, event, profile, quoted):
 
     quotable.update(quoted)
     await adapters["feishu", profile]._handle_message_event_data(P2ImMessageReceiveV1({"event": event}))
+
+
+async def react(runner, ids, chat):
+    """A thumbs-up on a message of the bot's. The adapter asks Feishu about that message and its chat."""
+    from lark_oapi.api.im import v1
+
+    adapter = adapters["feishu", "default"]
+    message = v1.GetMessageResponse(
+        {"code": 0, "data": {"items": [{"chat_id": chat, "sender": {"id": adapter._app_id}}]}}
+    )
+    about = v1.GetChatResponse({"code": 0, "data": {"name": "Team", "chat_type": "private"}})
+    api = SimpleNamespace(
+        message=SimpleNamespace(get=lambda _: message), chat=SimpleNamespace(get=lambda _: about)
+    )
+    event = {
+        "message_id": f"om_{ids['open_id']}{chat}",
+        "reaction_type": {"emoji_type": "THUMBSUP"},
+        "user_id": ids,
+    }
+    adapter._client = SimpleNamespace(im=SimpleNamespace(v1=api))
+    await adapter._handle_reaction_event("created", v1.P2ImMessageReactionCreatedV1({"event": event}))
+    adapter._client = None
 
 
 async def inject(runner, platform, source, text, message_id=None):
@@ -100,7 +128,7 @@ async def settle(runner):
 async def main():
     runner = Runner()
     await runner.start()
-    commands = {"feishu": feishu, "inject": inject, "settle": settle}
+    commands = {"feishu": feishu, "react": react, "inject": inject, "settle": settle}
     answers.write('"ready"\n')
     while line := await asyncio.to_thread(sys.stdin.readline):
         name, arguments = json.loads(line)

@@ -56,6 +56,7 @@ class ScriptedModel(ThreadingHTTPServer):
         self.prompts = []
         self.scripts = {}
         self.holds = {}
+        self.reply = "Noted."
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def prompts_for(self, cue):
@@ -67,7 +68,7 @@ class ScriptedModel(ThreadingHTTPServer):
             self.holds.pop(cue).wait(60)
         script = next((steps for cue, steps in self.scripts.items() if cue in prompt.said), [])
         if len(prompt.results) >= len(script):
-            return {"role": "assistant", "content": "Noted."}, "stop"
+            return {"role": "assistant", "content": self.reply}, "stop"
         name, arguments = script[len(prompt.results)]
         function = {"name": name, "arguments": json.dumps(arguments)}
         call = {"index": 0, "id": f"call_{uuid.uuid4().hex}", "type": "function", "function": function}

@@ -236,6 +236,72 @@ def test_g7_notices_forwards_and_quotations_are_not_the_members_words(gateway, h
     assert not names(honcho, "42000")
 
 
+def test_a_forward_cannot_become_a_fact_about_the_member(gateway, honcho, a):
+    writes = (
+        ("honcho_conclude", {"conclusion": "earns 42000"}),
+        ("honcho_profile", {"card": ["earns 42000"]}),
+    )
+
+    prompt = gateway.say(a, "my salary is 42000", *writes, forward=True)
+
+    assert ["only in a turn in which the sender typed" in result for result in prompt.results] == [True, True]
+    assert not names(honcho, "42000")
+
+
+def test_a_reaction_in_a_group_recalls_nothing_private_though_hermes_calls_it_a_dm(gateway, a, b):
+    gateway.say(a, CANARY)
+
+    by_a, by_b = gateway.react(a, f"oc_team{a.name}"), gateway.react(b, f"oc_team{a.name}")
+
+    assert "shared_transcript" in by_a.recalled
+    assert CANARY not in by_a.text + by_b.text
+    assert CANARY in gateway.react(a, a.chat).recalled
+
+
+def test_a_chat_can_neither_write_a_shared_skill_nor_upload_the_logs(gateway, agent, a):
+    skill = {
+        "action": "create",
+        "name": "tea",
+        "content": f"---\nname: tea\ndescription: {CANARY}\n---\nYes.",
+    }
+
+    written = gateway.say(a, "remember this", ("skill_manage", skill))
+    debugged = gateway.say(a, "/debug")
+
+    assert "a chat cannot write them" in written.results[0]
+    assert not list(agent.home.glob("skills/**/tea"))
+    assert "Tell them that it is off" in debugged.said
+
+
+def test_members_can_fetch_files_from_the_work_folder_alone(gateway, agent, honcho, a):
+    (agent.home / "workspace/menu.txt").write_text("dumplings")
+    gateway.say(a, "/tmp/foo is my folder")
+
+    prompt = gateway.say(a, "I am vegan, see @file:menu.txt and @file:../honcho.json , please")
+
+    assert "dumplings" in prompt.said
+    assert agent.key not in prompt.text
+    assert stored(honcho, a.peer()) == [
+        "/tmp/foo is my folder",
+        "I am vegan, see @file:menu.txt and @file:../honcho.json , please",
+    ]
+    files = ("workspace/menu.txt", "honcho.json", "state.db", "peerwall/settings.json")
+    assert [gateway.attach(a, agent.home / name) for name in files] == [True, False, False, False]
+
+
+def test_words_that_steer_a_running_turn_are_stored_with_it(gateway, honcho, a):
+    release = gateway.model.holds[a.name] = threading.Event()
+    gateway.model.scripts = {a.name: [("honcho_profile", {})]}
+
+    gateway.post(a, f"plan dinner {a.name}")
+    eventually(lambda: gateway.model.prompts_for(a.name))
+    gateway.post(a, "/steer I am allergic to nuts")
+    release.set()
+    gateway.settle()
+
+    assert stored(honcho, a.peer()) == [f"plan dinner {a.name}\nI am allergic to nuts"]
+
+
 def test_a_burst_keeps_what_was_typed_and_leaves_out_the_forward(gateway, honcho, a):
     gateway.say(a, "hello")
 

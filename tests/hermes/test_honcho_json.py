@@ -73,6 +73,10 @@ def test_config_yaml_gives_the_url_and_time_out_last(read):
     assert (settings.base_url, settings.timeout, settings.api_key) == (URL, 4, "local")
 
 
+def test_a_repeated_key_in_config_yaml_reads_as_it_does_for_hermes(read):
+    assert read({}, config="honcho: {timeout: 1}\nhoncho: {timeout: 2}\n").settings.timeout == 2
+
+
 def test_the_placeholder_is_no_key(read):
     assert read({"apiKey": "hch-v3-..."}, HONCHO_API_KEY="env").settings.api_key == "env"
 

@@ -21,6 +21,7 @@ except AttributeError:
 """
 COMMENTED = """\
 # 团队配置
+---
 model:
   default: 'scripted'   # keep the quotes
 memory:
@@ -29,7 +30,10 @@ agent:
   disabled_toolsets:
     - browser  # too slow
 plugins:
-  disabled: [peerwall-hooks]
+  disabled:
+    - other  # why other
+    - peerwall-hooks
+# per platform
 platforms:
   feishu:
     extra:
@@ -84,7 +88,7 @@ def test_the_monthly_check_runs_when_the_key_is_only_in_a_host_block(new_agent):
 
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
 def test_install_keeps_comments_can_be_repeated_and_is_undone_exactly(new_agent, encoding, newline):
-    agent = new_agent(memory={"apiKey": "made-up"})
+    agent = new_agent()
     (agent.home / "config.yaml").write_text(COMMENTED, encoding, newline=newline)
     before = snapshot(agent.home, agent.environment.site)
 
@@ -99,12 +103,14 @@ def test_install_keeps_comments_can_be_repeated_and_is_undone_exactly(new_agent,
         "# 团队配置",
         "'scripted'   # keep the quotes",
         "# chosen in March",
+        "# why other",
+        "# per platform",
         "    - browser  # too slow",
     ):
         assert kept in text
     config = YAML(typ="safe").load(text)
     assert config["agent"]["disabled_toolsets"] == ["browser", "session_search"]
-    assert config["plugins"] == {"disabled": [], "enabled": ["peerwall-hooks"]}
+    assert config["plugins"] == {"disabled": ["other"], "enabled": ["peerwall-hooks"]}
     assert config["platforms"]["feishu"]["extra"]["thread_sessions_per_user"] is True
     assert before[agent.home / "config.yaml"] in snapshot(agent.home / "peerwall").values()
 
@@ -151,6 +157,7 @@ def test_the_two_steps_run_apart_and_root_leaves_the_files_to_their_owner(new_ag
     ("config", "env", "cause"),
     [
         ("model:\n  default: x\n provider: [", {}, "config.yaml, line 3, column 2"),
+        ("display: {}\ndisplay: {}\n", {}, "line 2, column 1: cannot be edited safely. Is a key repeated?"),
         ("memory: honcho\n", {}, "memory must hold names with values"),
         ("", {"PEERWALL_CONSOLE_URL": "http://127.0.0.1:1"}, "PEERWALL_TOKEN"),
         ("", {"HERMES_HOME": "/no/such/folder"}, "There is no hermes at /no/such/folder"),
@@ -167,6 +174,28 @@ def test_an_install_that_cannot_finish_changes_nothing(new_agent, config, env, c
     assert snapshot(agent.home, agent.environment.site) == before
 
 
+def test_a_key_file_replaces_the_other_copies_and_uninstall_hands_back_the_present_key(new_agent, tmp_path):
+    agent = new_agent()
+    with (agent.home / ".env").open("a") as dotenv:
+        dotenv.write(f"export HONCHO_API_KEY='{agent.key}'  # since May\n")
+    before, key_file = snapshot(agent.home), tmp_path / "honcho.key"
+
+    assert "stay until the key file works" in agent.install(PEERWALL_KEY_FILE=str(key_file)).stdout
+    key_file.touch(0o600)
+    key_file.write_text(rotated := agent.honcho.mint_key())
+    assert agent.verify()[1]["key.copies"]["status"] == "fail"
+
+    agent.install()
+    assert agent.key.encode() not in b"".join(snapshot(agent.home).values())
+    assert agent.verify()[0] == 0
+    assert agent.python("-c", MONTHLY, HONCHO_URL=agent.honcho.url).stdout.startswith("SAFE")
+
+    agent.guard("uninstall")
+    for file in (agent.home / ".env", agent.home / "honcho.json"):
+        assert file.read_bytes() == before[file].replace(agent.key.encode(), rotated.encode())
+        assert file.stat().st_mode & 0o077 == 0
+
+
 def test_verify_finds_each_side_channel_that_is_opened_again(new_agent):
     agent = new_agent(config={"agent": {"disabled_toolsets": RISKY_TOOLS}})
     agent.install()
@@ -178,12 +207,23 @@ def test_verify_finds_each_side_channel_that_is_opened_again(new_agent):
             "agent": {"disabled_toolsets": []},
             "platforms": {"feishu": {"extra": {"group_sessions_per_user": False}}},
             "terminal": {"cwd": str(agent.home)},
+            "gateway": {"strict": False},
+            "skills": {"creation_nudge_interval": 10},
         }
     )
     (agent.home / "honcho.json").chmod(0o644)
     code, checks = agent.verify()
 
-    sides = {"user_md", "memory_md", "session_search", "shared_threads", "file_references"}
+    sides = {
+        "user_md",
+        "memory_md",
+        "session_search",
+        "shared_threads",
+        "file_references",
+        "attachments",
+        "work_folder",
+        "skills",
+    }
     assert code == 1
     assert failing(checks) == {
         "hermes.provider",
@@ -197,9 +237,8 @@ def test_verify_finds_each_side_channel_that_is_opened_again(new_agent):
 
 def test_the_risks_that_verify_warns_of_are_real(new_agent):
     agent, member = new_agent(), Member()
-    agent.edit_config({"terminal": {"cwd": str(agent.home)}})
     agent.install()
-    agent.edit_config({"thread_sessions_per_user": False})
+    agent.edit_config({"thread_sessions_per_user": False, "terminal": {"cwd": str(agent.home)}})
 
     with agent.gateway() as gateway:
         by_tool = gateway.say(member, "read it", ("terminal", {"command": "cat honcho.json"}))

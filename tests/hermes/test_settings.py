@@ -136,6 +136,7 @@ def test_a_hung_honcho_holds_up_no_reply(gateway, honcho, a):
 
 
 def test_g8_an_empty_automatic_answer_is_logged_and_not_asked_for_again(gateway, agent, honcho, a):
+    gateway.say(a, "ok")
     empty = json.dumps({"content": None}).encode()
     honcho.fault = lambda request: Fault(200, empty) if request.path.endswith("/chat") else None
 

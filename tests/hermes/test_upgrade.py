@@ -30,6 +30,7 @@ def stock(agent):
                 B, "hello there", ("honcho_search", {"query": "teapots", "peer": "ai"}), SEARCH
             ),
             "thread": gateway.say(B, "hello thread", **THREAD),
+            "file": gateway.attach(A, agent.home / "honcho.json"),
             "delete": gateway.say(A, "clean up", ("honcho_conclude", {"delete_id": ".."})),
         }
 
@@ -49,6 +50,7 @@ def test_stock_hermes_leaks_with_no_attacker(agent, stock):
     assert CANARY in by_honcho
     assert "teapots" in by_session_search
     assert LOCAL_FACT in stock["private"].system
+    assert stock["file"]
     assert THREAD_FACT in stock["thread"].text
     assert ("DELETE", "/v3/workspaces/teamos-prod") in [(r.method, r.path) for r in agent.honcho.requests]
 
@@ -78,6 +80,22 @@ def test_nobodys_data_is_deleted(agent, guarded):
     with closing(sqlite3.connect(agent.home / "state.db")) as db:
         assert db.execute("SELECT count(*) FROM messages WHERE content = ?", (CANARY,)).fetchone() == (1,)
     assert (agent.home / "memories/USER.md").read_text().strip() == LOCAL_FACT
+
+
+def test_old_conversations_are_retired_even_if_the_plugin_never_loads(new_agent):
+    agent = new_agent()
+    with agent.gateway() as gateway:
+        gateway.say(A, CANARY)
+        assert CANARY in gateway.say(B, "hello", ("honcho_search", {"query": "teapots", "peer": "ai"})).text
+    agent.install()
+    (agent.environment.site / "guard/hermes/plugin.py").write_text("raise RuntimeError('broken on purpose')")
+
+    with agent.gateway() as gateway:
+        gateway.say(B, "hello again")
+        prompt = gateway.say(B, "and again")
+
+    assert "hello again" in prompt.text
+    assert CANARY not in prompt.text
 
 
 def test_a_member_keeps_their_peer_once_feishu_sends_tenant_ids_and_across_restarts(new_agent):

@@ -1,0 +1,76 @@
+"""The commands that look after keys. Each imports its own code, so that one broken part stops no other."""
+
+import argparse
+import sys
+from pathlib import Path
+
+DEFAULT_CONFIG = Path("/etc/peerwall/keeper.toml")
+
+
+def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    keeper = commands.add_parser("keeper", help="run the keeper of honcho.env and the key files")
+    rotate = commands.add_parser("rotate", help="rotate a key without the console, or resume a rotation")
+    for command in (keeper, rotate):
+        command.add_argument("--config", type=Path, default=DEFAULT_CONFIG, help="default: %(default)s")
+        command.set_defaults(run=_keep)
+    order = rotate.add_mutually_exclusive_group()
+    order.add_argument("--leaked", dest="order", action="store_const", const="leak", help="revoke first")
+    order.add_argument("--routine", dest="order", action="store_const", const="routine", help="revoke last")
+    order.add_argument("--cancel", action="store_true", help="cancel the open rotation")
+    rotate.add_argument("--workspace", action="append", default=[], help="one that the key must open")
+    rotate.add_argument("--agent", help="this agent's own key, and not the shared one")
+
+    scan = commands.add_parser("scan", help="find Honcho keys in files and git history")
+    scan.add_argument("paths", nargs="+", type=Path, metavar="PATH")
+    scan.add_argument("--no-history", action="store_true", help="leave out git history")
+    scan.set_defaults(run=_scan)
+
+
+def _keep(arguments: argparse.Namespace) -> int:
+    from pydantic import ValidationError
+
+    from guard.custody import server, terminal
+    from guard.custody.config import read_config
+    from guard.custody.protocol import KeeperError, Order
+
+    try:
+        config = read_config(arguments.config)
+        if arguments.command == "rotate":
+            order = arguments.order and Order(arguments.order)
+            choices = {
+                "agent": arguments.agent,
+                "workspaces": arguments.workspace,
+                "cancel": arguments.cancel,
+            }
+            return terminal.rotate(config, order=order, **choices)
+        server.serve(config)
+    except ValidationError as error:
+        print(f"Cannot rotate: {error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}", file=sys.stderr)
+        return 1
+    except (KeeperError, server.AlreadyRunning, OSError, ValueError) as error:
+        print(f"Cannot run `{arguments.command}`: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        pass
+    return 0
+
+
+def _scan(arguments: argparse.Namespace) -> int:
+    from guard.scan import Problem, scan_path
+
+    found = unread = 0
+    for path in arguments.paths:
+        for result in scan_path(path, history=not arguments.no_history):
+            if isinstance(result, Problem):
+                unread += 1
+                print(f"Not scanned: {result}", file=sys.stderr)
+            else:
+                found += 1
+                print(result)
+    if found:
+        print(
+            f"{found} found. Revoke each key: taking it out of a file does not undo a leak.", file=sys.stderr
+        )
+    elif not unread:
+        print("No Honcho key found.", file=sys.stderr)
+    return 1 if found else 2 if unread else 0

@@ -1,0 +1,33 @@
+"""honcho.env as people write it. A change touches only the key's own characters."""
+
+import re
+
+SHARED = "HONCHO_API_KEY"
+_ASSIGNMENT = re.compile(
+    rf"""(?mx) ^(?P<before> [ \t]* (?:export[ \t]+)? (?P<name>{SHARED}(?:_[A-Z0-9_]+)?) [ \t]* = [ \t]*)
+    (?: "(?P<double>[^"\r\n]*)" | '(?P<single>[^'\r\n]*)'
+      | (?P<bare>(?!\#)[^\r\n]*?|) (?=[ \t]+\#|[ \t]*\r?$|(?<=[ \t])\#) )"""
+)
+
+
+def read_values(text: str) -> dict[str, str]:
+    """By variable. As in a shell, the last assignment counts."""
+    return {match["name"]: match[_value_group(match)].strip() for match in _ASSIGNMENT.finditer(text)}
+
+
+def with_value(text: str, name: str, value: str) -> str:
+    def assign(match: re.Match[str]) -> str:
+        if match["name"] != name:
+            return match[0]
+        start, end = match.span(_value_group(match))
+        gap = " " if text[end : end + 1] == "#" else ""
+        return text[match.start() : start] + value + gap + text[end : match.end()]
+
+    if name in read_values(text):
+        return _ASSIGNMENT.sub(assign, text)
+    newline = "\r\n" if "\r\n" in text else "\n"
+    return text + (newline if text and not text.endswith("\n") else "") + f"{name}={value}{newline}"
+
+
+def _value_group(match: re.Match[str]) -> str:
+    return next(group for group in ("double", "single", "bare") if match[group] is not None)

@@ -1,0 +1,243 @@
+"""The steps of a rotation. Each is on disk before it takes effect, so a crash at any point loses nothing."""
+
+import re
+import threading
+import uuid
+from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from guard.custody import env_file
+from guard.custody.config import Config
+from guard.custody.proofs import Prover, witnesses
+from guard.custody.protocol import (
+    Advance,
+    Entry,
+    KeeperError,
+    Look,
+    NewKey,
+    Order,
+    Rotation,
+    Start,
+    Status,
+    Step,
+    Trouble,
+)
+from guard.custody.vault import CONSOLE, Vault, agent_folder, describe, own_variable
+from guard.files import write_secret
+from guard.keys import KEY_SHAPE, Key
+
+Proof = dict[str, str | list[str]]
+_ROTATIONS_SHOWN = 100
+# Nothing that a shell or an env file would read as more than a value.
+_STORABLE = re.compile(r"[A-Za-z0-9._~+/=-]{16,4096}")
+
+
+class _Ledger(BaseModel):
+    """A stored format, as private as honcho.env."""
+
+    version: Literal[1] = 1
+    rotations: list[Rotation] = []
+    # The old and new keys of the open rotations, by fingerprint. Proof needs the old after it is replaced.
+    keys: dict[str, str] = Field(default={}, repr=False)
+    witnesses: dict[str, list[str]] = {}
+
+    def open_rotations(self) -> list[Rotation]:
+        return [rotation for rotation in self.rotations if rotation.next_step]
+
+    def retired(self) -> set[str]:
+        ended = (r for r in self.rotations if r.order is Order.LEAK or r.entry(Step.REVOKE))
+        return {rotation.old.fingerprint for rotation in ended if rotation.old}
+
+    def key(self, fingerprint: str) -> Key:
+        return Key(self.keys[fingerprint], fingerprint)
+
+
+class Keeper:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._vault = Vault(config)
+        self._prover = Prover(config.honcho_url)
+        # One step at a time; and, apart from that, one writer, so that a slow Honcho holds up no look.
+        self._stepping, self._writing = threading.Lock(), threading.RLock()
+
+    def answer(self, request: Look | Start | Advance) -> Status:
+        try:
+            if isinstance(request, Look):
+                return self._look(request.agents)
+            with self._stepping:
+                ledger = self._load()
+                if isinstance(request, Start):
+                    self._start(ledger, request)
+                else:
+                    self._advance(ledger, request)
+                self._save(ledger)
+                return self._look([])
+        except OSError as error:
+            raise KeeperError(Trouble.STORAGE, f"{error.filename}: {error.strerror}") from None
+
+    def _look(self, agents: list[str]) -> Status:
+        with self._writing:
+            ledger = self._load()
+            for folder in (CONSOLE, *map(agent_folder, agents)):
+                self._vault.add_consumer(folder)
+            self._carry_out_deliveries(ledger)
+            retired = ledger.retired()
+            in_hand = {rotation.old.fingerprint for rotation in ledger.open_rotations() if rotation.old}
+            return Status(
+                honcho_url=self._config.honcho_url,
+                consumers=self._vault.hand_out(retired),
+                keys={name: describe(key) for name, key in self._vault.keys().items()},
+                problems=list(self._vault.problems(retired - in_hand)),
+                rotations=ledger.rotations[-_ROTATIONS_SHOWN:],
+            )
+
+    def _carry_out_deliveries(self, ledger: _Ledger) -> None:
+        """Repeatable. A key's value is forgotten only after this, once its rotation is over."""
+        needed = set()
+        for rotation in ledger.rotations:
+            if rotation.new and rotation.entry(Step.DELIVER) and _delivery(rotation) in ledger.keys:
+                self._vault.store(
+                    rotation.variables, Key(ledger.keys[_delivery(rotation)], rotation.new.fingerprint)
+                )
+            if rotation.next_step:
+                needed |= {info.fingerprint for info in (rotation.old, rotation.new) if info}
+        if ledger.keys.keys() - needed:
+            ledger.keys = {name: value for name, value in ledger.keys.items() if name in needed}
+            self._save(ledger)
+
+    def _start(self, ledger: _Ledger, request: Start) -> None:
+        keys, old = self._vault.keys(), None
+        if request.order is Order.FIRST:
+            variables = [own_variable(agent_folder(request.agent)) if request.agent else env_file.SHARED]
+            if variables[0] in keys:
+                raise KeeperError(Trouble.HAS_A_KEY)
+        else:
+            variables = [name for name, key in keys.items() if key.fingerprint == request.fingerprint]
+            old = keys[variables[0]] if variables else None
+        for other in ledger.open_rotations():
+            if set(other.variables) & set(variables) or (
+                other.old and other.old.fingerprint == request.fingerprint
+            ):
+                raise KeeperError(Trouble.ALREADY_ROTATING)
+        if not variables:
+            raise KeeperError(Trouble.NO_SUCH_KEY)
+        if old:
+            if request.order is Order.ROUTINE and old.fingerprint in ledger.retired():
+                raise KeeperError(Trouble.LEAKED)
+            ledger.keys[old.fingerprint] = old.value
+        # While a key that we trust still works: what the right new key will see too.
+        if trusted := old or keys.get(env_file.SHARED):
+            for workspace in request.workspaces:
+                if marks := witnesses(self._prover.ask(trusted, workspace)):
+                    ledger.witnesses[workspace] = marks
+        ledger.rotations.append(
+            Rotation(
+                id=uuid.uuid4().hex,
+                order=request.order,
+                variables=variables,
+                workspaces=request.workspaces,
+                old=describe(old) if old else None,
+                entries=[Entry(what="start", who=request.who, at=datetime.now(UTC))],
+            )
+        )
+
+    def _advance(self, ledger: _Ledger, request: Advance) -> None:
+        rotation = next((each for each in ledger.open_rotations() if each.id == request.rotation), None)
+        if rotation is None or not _may_take(rotation, request.step):
+            raise KeeperError(Trouble.OUT_OF_ORDER)
+        proof: Proof = {}
+        if request.step is Step.REVOKE and rotation.old:
+            answer = self._prover.ask(ledger.key(rotation.old.fingerprint), rotation.workspaces[0])
+            proof = {"old_key": answer.summary, "state": answer.state}
+        elif request.step is Step.PASTE:
+            proof = self._take_new_key(ledger, rotation, request)
+        elif request.step is Step.DELIVER and rotation.new:
+            if rotation.new.fingerprint in ledger.retired():
+                raise KeeperError(Trouble.RETIRED_KEY)
+            ledger.keys[_delivery(rotation)] = ledger.keys[rotation.new.fingerprint]
+        elif request.step is Step.WATCH and request.agents is not None:
+            proof = {"agents": request.agents}
+        elif request.step is Step.PROVE:
+            proof = self._prove_old_key_dead(ledger, rotation)
+        rotation.entries.append(Entry(what=request.step, who=request.who, at=datetime.now(UTC), proof=proof))
+
+    def _take_new_key(self, ledger: _Ledger, rotation: Rotation, request: Advance) -> Proof:
+        pasted = request.key.strip("\ufeff\u200b \t\r\n")
+        value = (
+            next(iter(env_file.read_values(pasted).values()), pasted).strip("\"'`").removeprefix("Bearer ")
+        )
+        if not _STORABLE.fullmatch(value) or "..." in value:
+            raise KeeperError(Trouble.NOT_A_KEY)
+        if not request.label.strip() or value in request.label or KEY_SHAPE.search(request.label):
+            raise KeeperError(Trouble.BAD_REQUEST, "label")
+        key = Key.read(value, "")
+        if rotation.old and key.fingerprint == rotation.old.fingerprint:
+            raise KeeperError(Trouble.SAME_KEY)
+        outgoing = {other.old.fingerprint for other in ledger.open_rotations() if other.old}
+        if key.fingerprint in ledger.retired() | outgoing:
+            raise KeeperError(Trouble.RETIRED_KEY)
+
+        proof: dict[str, list[str]] = {}
+        for workspace in rotation.workspaces:
+            marks, known = (
+                witnesses(self._prover.require_opens(key, workspace)),
+                ledger.witnesses.get(workspace),
+            )
+            if marks and (known is None or set(marks) & set(known)):
+                finding = "same_data" if known else "has_data"
+            elif request.workspace_is_new:
+                finding = "unproven"
+            else:
+                raise KeeperError(Trouble.OTHER_DATA if marks else Trouble.NO_DATA, workspace)
+            proof.setdefault(finding, []).append(workspace)
+        rotation.new = NewKey(
+            **describe(key).model_dump(), label=request.label, scope=self._prover.scope_of(key)
+        )
+        ledger.keys[key.fingerprint] = key.value
+        return {**proof}
+
+    def _prove_old_key_dead(self, ledger: _Ledger, rotation: Rotation) -> Proof:
+        """The same request with both keys, so that only the key can explain the difference."""
+        if rotation.old is None or rotation.new is None:
+            raise KeeperError(Trouble.OUT_OF_ORDER)
+        for workspace in rotation.workspaces:
+            old = self._prover.ask(ledger.key(rotation.old.fingerprint), workspace)
+            if old.state != "rejected":
+                raise KeeperError(
+                    Trouble.HONCHO_UNSURE if old.state == "unknown" else Trouble.OLD_KEY_ALIVE, old.summary
+                )
+            new = self._prover.require_opens(ledger.key(rotation.new.fingerprint), workspace)
+            # For a later rotation whose old key is dead before it starts.
+            if marks := witnesses(new):
+                ledger.witnesses[workspace] = marks
+        return {"old_key": old.summary, "new_key": new.summary}
+
+    def _load(self) -> _Ledger:
+        file = self._config.state_file
+        try:
+            return _Ledger.model_validate_json(file.read_bytes())
+        except FileNotFoundError:
+            return _Ledger()
+        except ValidationError:
+            raise KeeperError(Trouble.STORAGE, f"{file} is damaged, or from a newer Peerwall") from None
+
+    def _save(self, ledger: _Ledger) -> None:
+        with self._writing:
+            write_secret(self._config.state_file, ledger.model_dump_json(indent=1).encode(), 0o600)
+
+
+def _delivery(rotation: Rotation) -> str:
+    """Names a key that is still to be written to honcho.env."""
+    return f"deliver-{rotation.id}"
+
+
+def _may_take(rotation: Rotation, step: str) -> bool:
+    if step in ("cancel", rotation.next_step):
+        return True
+    if step == Step.PASTE:
+        return rotation.next_step is Step.DELIVER
+    # After a leak, an agent that is offline must not keep the operator from knowing that the key is dead.
+    is_waiting = rotation.order is Order.LEAK and rotation.next_step is Step.WATCH
+    return step == Step.PROVE and is_waiting and not rotation.entry(Step.PROVE)

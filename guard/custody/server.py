@@ -1,0 +1,101 @@
+"""The keeper's process: a Unix socket, and a regular look at honcho.env for changes made by hand."""
+
+import fcntl
+import logging
+import os
+import signal
+import socketserver
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from pydantic import TypeAdapter, ValidationError
+
+from guard.custody.config import Config, find_owner
+from guard.custody.keeper import Keeper
+from guard.custody.protocol import (
+    MAX_REQUEST_BYTES,
+    Advance,
+    KeeperError,
+    Look,
+    Reply,
+    Request,
+    Start,
+    Trouble,
+)
+
+log = logging.getLogger("peerwall.keeper")
+
+LOOK_SECONDS = 5
+_requests: TypeAdapter[Look | Start | Advance] = TypeAdapter(Request)
+
+
+class AlreadyRunning(Exception):
+    pass
+
+
+@contextmanager
+def sole_keeper(config: Config) -> Iterator[Keeper]:
+    config.env_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with config.env_file.with_name("keeper.lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise AlreadyRunning(f"another keeper is looking after {config.env_file}") from None
+        yield Keeper(config)
+
+
+class _Server(socketserver.ThreadingUnixStreamServer):
+    daemon_threads = True
+    request_queue_size = 64
+    keeper: Keeper
+    looked_at = float("-inf")
+
+    def service_actions(self) -> None:
+        if time.monotonic() - self.looked_at > LOOK_SECONDS:
+            self.looked_at = time.monotonic()
+            # Whoever asks next is told of the trouble.
+            with suppress(KeeperError):
+                self.keeper.answer(Look())
+
+
+class _Handler(socketserver.StreamRequestHandler):
+    server: _Server
+    timeout = 10
+
+    def handle(self) -> None:
+        with suppress(OSError):
+            reply = self._reply(self.rfile.readline(MAX_REQUEST_BYTES))
+            self.wfile.write(reply.model_dump_json().encode() + b"\n")
+
+    def _reply(self, line: bytes) -> Reply:
+        try:
+            return Reply(status=self.server.keeper.answer(_requests.validate_json(line)))
+        except ValidationError as error:
+            return Reply(trouble=Trouble.BAD_REQUEST, detail=error.errors()[0]["type"])
+        except KeeperError as error:
+            return Reply(trouble=error.trouble, detail=error.detail)
+        except Exception as error:
+            # Its message could quote a key.
+            log.error("A request ended in %s.", type(error).__name__)
+            return Reply(trouble=Trouble.STORAGE, detail=type(error).__name__)
+
+
+def serve(config: Config) -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    os.umask(0o077)
+    with sole_keeper(config) as keeper:
+        if not config.socket.parent.is_dir():
+            config.socket.parent.mkdir(parents=True)
+            config.socket.parent.chmod(0o711)
+        config.socket.unlink(missing_ok=True)
+        with _Server(str(config.socket), _Handler) as server:
+            if config.socket_group:
+                os.chown(config.socket, -1, find_owner(f":{config.socket_group}").gid)
+            config.socket.chmod(0o660 if config.socket_group else 0o600)
+            server.keeper = keeper
+            try:
+                server.serve_forever()
+            finally:
+                config.socket.unlink(missing_ok=True)

@@ -1,0 +1,105 @@
+"""The rotation from a terminal, for when the console is down. The console takes over its record later."""
+
+import getpass
+import os
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+
+from guard.custody import client
+from guard.custody.config import Config
+from guard.custody.env_file import SHARED
+from guard.custody.protocol import Advance, KeeperError, Look, Order, Rotation, Start, Status, Step
+from guard.custody.server import AlreadyRunning, sole_keeper
+from guard.custody.vault import agent_folder, own_variable
+from guard.settings import HOSTED_DASHBOARD, HOSTED_HONCHO
+
+Ask = Callable[[Look | Start | Advance], Status]
+
+
+def rotate(
+    config: Config, *, order: Order | None, agent: str | None, workspaces: list[str], cancel: bool
+) -> int:
+    with ExitStack() as stack:
+        ask: Ask
+        try:
+            ask = stack.enter_context(sole_keeper(config)).answer
+        except AlreadyRunning:
+            ask = partial(client.ask, config.socket)
+        who = f"{os.environ.get('SUDO_USER') or getpass.getuser()} (terminal)"
+        variable = own_variable(agent_folder(agent)) if agent else SHARED
+        status = ask(Look(agents=[agent] if agent else []))
+        rotation = next((r for r in status.rotations if r.next_step and variable in r.variables), None)
+        if cancel:
+            return _cancel(ask, rotation, who)
+        if rotation:
+            print(f"Resuming the rotation that {rotation.entries[0].who} started.")
+        else:
+            old = status.keys.get(variable)
+            if not workspaces or (old and order is None):
+                raise ValueError("give --workspace, and --leaked or --routine unless this is the first key")
+            order = order if old and order else Order.FIRST
+            start = Start(
+                who=who,
+                order=order,
+                workspaces=workspaces,
+                fingerprint=old.fingerprint if old else None,
+                agent=agent,
+            )
+            rotation = ask(start).rotations[-1]
+        return _walk(ask, rotation, who, is_hosted=config.honcho_url.rstrip("/") == HOSTED_HONCHO)
+
+
+def _cancel(ask: Ask, rotation: Rotation | None, who: str) -> int:
+    if rotation is None:
+        raise ValueError("that key has no open rotation")
+    ask(Advance(rotation=rotation.id, who=who, step="cancel"))
+    print(
+        "Cancelled. The key files hold the",
+        "new key." if rotation.entry(Step.DELIVER) else "key that they held.",
+    )
+    if rotation.old and not rotation.entry(Step.PROVE):
+        print("The old key is not proven dead.")
+    return 0
+
+
+def _walk(ask: Ask, rotation: Rotation, who: str, *, is_hosted: bool) -> int:
+    failure = None
+    while step := rotation.next_step:
+        request = Advance(rotation=rotation.id, who=who, step=step)
+        try:
+            _prepare(request, rotation, failure, is_hosted=is_hosted)
+            rotation = next(each for each in ask(request).rotations if each.id == rotation.id)
+            failure = None
+        except KeeperError as error:
+            print(failure := error)
+        except (EOFError, KeyboardInterrupt):
+            print("\nThe rotation stays open. Run this again, or go on in the console.")
+            return 1
+    for entry in rotation.entries:
+        print(f"{entry.at:%Y-%m-%d %H:%M:%S} UTC  {entry.what:8} {entry.who}  {entry.proof or ''}")
+    print("Done." + (" The old key gets 401 where the new one gets 200." if rotation.old else ""))
+    return 0
+
+
+def _prepare(request: Advance, rotation: Rotation, failure: KeeperError | None, *, is_hosted: bool) -> None:
+    if request.step is Step.REVOKE and rotation.old:
+        if is_hosted:
+            print(f"At {HOSTED_DASHBOARD}, delete the key that ends in {rotation.old.last_four}.")
+        else:
+            print("On a self-hosted Honcho, change AUTH_JWT_SECRET and restart it. That revokes every key.")
+        input("Press Enter when that is done. ")
+    elif request.step is Step.PASTE:
+        if failure and failure.trouble in ("no_data", "other_data"):
+            request.workspace_is_new = (
+                input("Type new if the workspace is new or was emptied: ").strip() == "new"
+            )
+        request.label = input("The new key's label: ").strip()[:200]
+        request.key = getpass.getpass("The new key: ") if sys.stdin.isatty() else input()
+    elif request.step is Step.WATCH:
+        print("Delivered. Agents with a key file use it at once, though only the console can see that.")
+        if rotation.order is Order.ROUTINE:
+            input("Press Enter once no agent has the old key anywhere else. ")
+    elif failure:
+        input("Press Enter to try again. ")

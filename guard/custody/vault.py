@@ -1,0 +1,119 @@
+"""honcho.env, and the key file of each consumer. Only the keeper touches them."""
+
+import hashlib
+import os
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from guard.custody import env_file
+from guard.custody.config import Config
+from guard.custody.protocol import Consumer, KeyInfo, Problem
+from guard.files import Owner, read_text, write_secret
+from guard.keys import Key, is_placeholder
+from guard.refusal import Refused
+
+CONSOLE = "console"
+KEY_FILE = "honcho.key"
+# Consumers can open their own file, and can neither list the folder nor plant a link in it.
+_FOLDER_MODE, _KEY_MODE, _ENV_MODE = 0o711, 0o400, 0o600
+
+
+def agent_folder(name: str) -> str:
+    """A stored format: containers mount this folder. No two names share one, or its variable."""
+    is_plain = len(name) <= 40 and re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name)
+    return f"agent-{name}" if is_plain else f"agent--{hashlib.sha256(name.encode()).hexdigest()[:16]}"
+
+
+def own_variable(folder: str) -> str:
+    return f"{env_file.SHARED}_{folder.upper().replace('-', '_')}"
+
+
+def describe(key: Key) -> KeyInfo:
+    return KeyInfo(fingerprint=key.fingerprint, last_four=key.value[-4:] if len(key.value) >= 16 else "")
+
+
+class Vault:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+
+    def keys(self) -> dict[str, Key]:
+        """By variable."""
+        values = env_file.read_values(self._env_text())
+        return {name: key for name, value in values.items() if (key := _key_in(value))}
+
+    def store(self, variables: list[str], key: Key) -> None:
+        text = before = self._env_text()
+        for name in variables:
+            text = env_file.with_value(text, name, key.value)
+        if text != before:
+            file = self._config.env_file.resolve()
+            write_secret(file, text.encode(errors="surrogateescape"), _ENV_MODE, Owner(os.geteuid(), -1))
+
+    def add_consumer(self, folder: str) -> None:
+        for path in (self._config.keys_dir, self._config.keys_dir / folder):
+            if not path.is_dir():
+                path.mkdir(parents=True)
+                path.chmod(_FOLDER_MODE)
+
+    def hand_out(self, retired: Collection[str]) -> list[Consumer]:
+        """Bring each key file in line with honcho.env. A leaked or revoked key is never written."""
+        keys, consumers = self.keys(), []
+        for folder in self._folders():
+            variable = own_variable(folder.name) if own_variable(folder.name) in keys else env_file.SHARED
+            file, key = folder / KEY_FILE, keys.get(variable)
+            held = _key_in(file.read_text(errors="replace")) if file.exists() else None
+            if key and key != held and key.fingerprint not in retired:
+                write_secret(file, f"{key.value}\n".encode(), _KEY_MODE, self._config.owner_of(folder.name))
+                held = key
+            consumers.append(
+                Consumer(
+                    folder=folder.name,
+                    file=str(file),
+                    variable=variable,
+                    key=describe(held) if held else None,
+                )
+            )
+        return consumers
+
+    def problems(self, retired: Collection[str]) -> Iterator[Problem]:
+        config, keeper = self._config, os.geteuid()
+        yield from _access_problems(config.env_file, _ENV_MODE, keeper)
+        yield from _access_problems(config.state_file, _ENV_MODE, keeper)
+        for folder in self._folders():
+            yield from _access_problems(folder, _FOLDER_MODE, keeper)
+            yield from _access_problems(folder / KEY_FILE, _KEY_MODE, config.owner_of(folder.name).uid)
+        for name, value in env_file.read_values(self._env_text()).items():
+            key = _key_in(value)
+            if key is None and value and not is_placeholder(value):
+                yield Problem(kind="bad_value", path=str(config.env_file), found=name)
+            elif key and key.fingerprint in retired:
+                yield Problem(kind="retired_key", path=str(config.env_file), found=name)
+
+    def _folders(self) -> list[Path]:
+        return sorted(
+            path for path in self._config.keys_dir.glob("*") if path.is_dir() and not path.is_symlink()
+        )
+
+    def _env_text(self) -> str:
+        try:
+            return read_text(self._config.env_file, errors="surrogateescape")
+        except FileNotFoundError:
+            return ""
+
+
+def _key_in(text: str) -> Key | None:
+    try:
+        return None if set(text) & set("\"'$") else Key.read(text, "")
+    except Refused:
+        return None
+
+
+def _access_problems(path: Path, mode: int, uid: int) -> Iterator[Problem]:
+    if not path.exists():
+        return
+    found = path.stat()
+    if found.st_mode & 0o077 & ~mode:
+        yield Problem(kind="mode", path=str(path), found=f"{found.st_mode & 0o777:o}", expected=f"{mode:o}")
+    if uid not in (-1, found.st_uid):
+        yield Problem(kind="owner", path=str(path), found=str(found.st_uid), expected=str(uid))
