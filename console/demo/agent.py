@@ -55,9 +55,10 @@ def main() -> None:
     with closing(Guard.from_env()) as guard:
         for number, (trigger, addition) in enumerate(itertools.cycle(OCCASIONS)):
             member, colleague = chance.sample(MEMBERS, 2)
-            turn = converse(guard, member, trigger, addition)
-            if number % TURNS_BETWEEN_OVERSTEPS == 0:
-                with suppress(Refused):
+            # As in hermes, the chat goes on without memory: while the visitor revokes the key, say.
+            with suppress(Refused):
+                turn = converse(guard, member, trigger, addition)
+                if number % TURNS_BETWEEN_OVERSTEPS == 0:
                     next(oversteps)(turn, derive_cell(name, colleague.sender, colleague.chat).peer)
             time.sleep(chance.uniform(*PAUSE_SECONDS))
 

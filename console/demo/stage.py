@@ -1,6 +1,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from console.demo.dashboard import Dashboard
 from console.demo.honcho import SimulatedHoncho
 
 
@@ -10,4 +11,5 @@ class Stage:
 
     console_url: str
     honcho: SimulatedHoncho
+    dashboard: Dashboard
     folder: Path

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from console.core.supervisor import Program
-from console.demo.scenes import agents
+from console.demo.scenes import agents, keys, rotation
 from console.demo.stage import Stage
 
-SCENES: tuple[Callable[[Stage], list[Program]], ...] = (agents.set_up,)
+SCENES: tuple[Callable[[Stage], list[Program]], ...] = (agents.set_up, keys.set_up, rotation.set_up)

@@ -11,6 +11,7 @@ from console.core.supervisor import Program
 from console.demo import history
 from console.demo.cast import AGENTS, WORKSPACE, DemoAgent
 from console.demo.stage import Stage
+from guard.custody.vault import KEY_FILE, agent_folder
 from guard.probes import run_probes
 
 
@@ -18,7 +19,6 @@ def set_up(stage: Stage) -> list[Program]:
     now = timezone.now()
     # This process has no patch, so these are the real results of a missing one.
     unpatched_probes = run_probes()
-    key = stage.honcho.mint_key(WORKSPACE)
     programs = []
     for role in AGENTS:
         agent, token = enrolment.enrol(role.name)
@@ -31,11 +31,11 @@ def set_up(stage: Stage) -> list[Program]:
         if not role.days_silent:
             # Otherwise the live process's spool would look like a replacement, and show as a gap.
             agent.sources.all().delete()
-            programs.append(_live_agent(stage, role, token, key))
+            programs.append(_live_agent(stage, role, token))
     return programs
 
 
-def _live_agent(stage: Stage, role: DemoAgent, token: str, key: str) -> Program:
+def _live_agent(stage: Stage, role: DemoAgent, token: str) -> Program:
     return Program(
         name=f"the demo agent {role.name}",
         module="console.demo.agent",
@@ -46,7 +46,7 @@ def _live_agent(stage: Stage, role: DemoAgent, token: str, key: str) -> Program:
             "PEERWALL_TOKEN": token,
             "PEERWALL_STATE_DIR": str(stage.folder / "agents" / role.name),
             "HONCHO_URL": stage.honcho.url,
-            "HONCHO_API_KEY": key,
+            "PEERWALL_KEY_FILE": str(stage.folder / "keeper/keys" / agent_folder(role.name) / KEY_FILE),
             "HONCHO_WORKSPACE_ID": WORKSPACE,
         },
     )

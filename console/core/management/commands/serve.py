@@ -15,10 +15,11 @@ from console.config import bracketed
 from console.core import database
 from console.core.listening import EVERY_INTERFACE, Address, listen, parse_address
 from console.core.supervisor import Program, Supervisor
+from console.rotation import local_keeper
 
 
 class Command(BaseCommand):
-    help = "Migrate the database, then run the web server, the worker and beat until Ctrl-C."
+    help = "Migrate the database, then run the web server, the worker, beat and a keeper until Ctrl-C."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(
@@ -37,6 +38,7 @@ class Command(BaseCommand):
                 supervisor.start([web_server(listener, address)])
                 if supervisor.watch(until=lambda: is_healthy(address)):
                     supervisor.start(self.companions(address))
+                    supervisor.watch(until=local_keeper.is_ready)
                     self.stdout.write(self.greeting(settings.PUBLIC_URL or address.local_url))
                     self.stdout.flush()
                     connection.close()
@@ -49,6 +51,7 @@ class Command(BaseCommand):
         return [
             celery("worker", "--pool=threads", "--concurrency=2", "--without-mingle", "--without-gossip"),
             celery("beat"),
+            *local_keeper.programs(),
         ]
 
     def greeting(self, url: str) -> str:

@@ -1,3 +1,4 @@
+import os
 from typing import Any
 
 from django.conf import settings
@@ -5,6 +6,7 @@ from django.conf import settings
 from console.core.listening import Address
 from console.core.management.commands import serve
 from console.core.supervisor import Program
+from console.demo.dashboard import running_dashboard
 from console.demo.honcho import SimulatedHoncho
 from console.demo.scenes import SCENES
 from console.demo.stage import Stage
@@ -14,11 +16,12 @@ class Command(serve.Command):
     help = "Run the console on throwaway data, with a simulated Honcho and guarded agents."
 
     def handle(self, *args: Any, **options: Any) -> None:
-        with SimulatedHoncho() as self.honcho:
+        with SimulatedHoncho() as self.honcho, running_dashboard(self.honcho) as self.dashboard:
+            os.environ.update(HONCHO_URL=self.honcho.url, PEERWALL_DEMO_DASHBOARD=self.dashboard.url)
             super().handle(*args, **options)
 
     def companions(self, address: Address) -> list[Program]:
-        stage = Stage(address.local_url, self.honcho, settings.DATA_DIR)
+        stage = Stage(address.local_url, self.honcho, self.dashboard, settings.DATA_DIR)
         return [*super().companions(address), *(program for scene in SCENES for program in scene(stage))]
 
     def greeting(self, url: str) -> str:

@@ -1,0 +1,25 @@
+"""Asks for the password again before a dangerous action. Having just signed in does not count."""
+
+import time
+
+from allauth.account.authentication import get_authentication_records
+from django.conf import settings
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse
+from django_htmx.http import HttpResponseClientRedirect
+
+CONFIRMED_SECONDS = 15 * 60
+
+
+def ask_for_password(request: HttpRequest) -> HttpResponse | None:
+    """The way to the password form and back to this URL, or None if it was given lately."""
+    records = get_authentication_records(request, request.user)
+    is_confirmed = any(
+        record.get("reauthenticated") and 0 <= time.time() - record["at"] < CONFIRMED_SECONDS
+        for record in records
+    )
+    # The demo's visitor has no password.
+    if is_confirmed or settings.DEMO:
+        return None
+    redirect = redirect_to_login(request.get_full_path(), "account_reauthenticate")
+    return HttpResponseClientRedirect(redirect.url) if "HX-Request" in request.headers else redirect

@@ -1,0 +1,1 @@
+"""The wizard that revokes and rotates keys, through the keeper."""

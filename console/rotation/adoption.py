@@ -1,0 +1,72 @@
+"""Which agents a rotation affects, and whether each has shown that it runs on the new key."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from console.agents.health import Health, survey
+from console.agents.models import Agent
+from console.keys import inventory
+from console.rotation.models import Rotation
+from guard.custody.protocol import Status
+from guard.custody.vault import agent_folder
+from guard.report.events import Status as CheckStatus
+
+
+class Progress(models.TextChoices):
+    OFFLINE = "offline", _("It is offline. Start it, or retire it if it is gone for good.")
+    OTHER_KEY = "other_key", _("It still runs on another key. Does it read its key file?")
+    OLD_COPY = (
+        "old_copy",
+        _("It has the new key, and a copy of another. Run `python -m guard install` there."),
+    )
+    UNPROVEN = (
+        "unproven",
+        _("It has the new key, and no successful call yet. Send it a message if this stays."),
+    )
+    DONE = "done", _("It runs on the new key, and Honcho accepted a call.")
+
+
+@dataclass(frozen=True)
+class Adoption:
+    agent: Agent
+    progress: Progress
+
+    @property
+    def is_done(self) -> bool:
+        return self.progress is Progress.DONE
+
+
+def affected_by(status: Status, fingerprints: Collection[str], variables: Collection[str]) -> list[Agent]:
+    """Those on one of the keys, and those given it by the keeper that have never reported any."""
+    usage = inventory.usage()
+    agents = {agent for fingerprint in fingerprints for agent in usage.get(fingerprint, [])}
+    served = {consumer.folder for consumer in status.consumers if consumer.variable in variables}
+    unheard = Agent.objects.filter(retired_at=None, last_key_fingerprint="")
+    agents |= {agent for agent in unheard if agent_folder(agent.name) in served}
+    return sorted(agents, key=lambda agent: agent.name)
+
+
+def adoptions(rotation: Rotation) -> list[Adoption]:
+    new = rotation.record.new
+    healths = sorted(survey(rotation.agents.filter(retired_at=None)), key=lambda health: health.agent.name)
+    return [Adoption(health.agent, _progress(health, new.fingerprint if new else "")) for health in healths]
+
+
+def _progress(health: Health, fingerprint: str) -> Progress:
+    processes = health.processes
+    if not processes:
+        return Progress.OFFLINE
+    if any(process.key_fingerprint != fingerprint for process in processes):
+        return Progress.OTHER_KEY
+    if any(
+        c.name == "key.copies" and c.status is CheckStatus.FAIL
+        for process in processes
+        for c in process.checks
+    ):
+        return Progress.OLD_COPY
+    return (
+        Progress.DONE if all(process.key_state == "accepted" for process in processes) else Progress.UNPROVEN
+    )

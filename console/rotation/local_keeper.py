@@ -1,0 +1,80 @@
+"""Where the keeper is. Unless PEERWALL_KEEPER_SOCKET names one, `serve` runs its own, as the same user."""
+
+import json
+import os
+import re
+import tempfile
+from pathlib import Path
+
+from django.conf import settings
+
+from console.config import ConfigError
+from console.core.supervisor import Program
+from guard.custody import client
+from guard.custody.config import read_config
+from guard.custody.protocol import KeeperError, Look, Trouble
+from guard.files import read_text, write_secret
+from guard.settings import HOSTED_HONCHO, check_url
+
+# What every system allows for the path of a Unix socket.
+_LONGEST_SOCKET = 100
+_TEMPLATE = """\
+# The keeper that `peerwall serve` runs. HONCHO_URL, where it is set, replaces honcho_url.
+honcho_url = ""
+env_file = "honcho.env"
+keys_dir = "keys"
+socket = "keeper.sock"
+"""
+
+
+def own_socket() -> str:
+    """That of a keeper which the operator runs."""
+    return os.environ.get("PEERWALL_KEEPER_SOCKET", "").strip()
+
+
+def config_file() -> Path:
+    return Path(settings.DATA_DIR) / "keeper" / "keeper.toml"
+
+
+def socket_path() -> Path:
+    if own_socket():
+        return Path(own_socket())
+    try:
+        return read_config(config_file()).socket
+    except ValueError:
+        return config_file().with_name("keeper.sock")
+
+
+def programs() -> list[Program]:
+    if own_socket():
+        return []
+    try:
+        configure()
+    except ValueError as error:
+        raise ConfigError(str(error)) from None
+    return [Program("the keeper", "guard", ["keeper", f"--config={config_file()}"])]
+
+
+def configure() -> None:
+    file, url = config_file(), os.environ.get("HONCHO_URL", "").strip()
+    file.parent.mkdir(mode=0o700, exist_ok=True)
+    text = read_text(file) if file.exists() else _with(_TEMPLATE, "honcho_url", HOSTED_HONCHO)
+    # A start without the variable keeps the saved URL, so that a self-hosted key is never sent elsewhere.
+    if url:
+        check_url(url, "HONCHO_URL")
+        text = _with(text, "honcho_url", url)
+    if len(os.fsencode(file.with_name("keeper.sock"))) > _LONGEST_SOCKET:
+        text = _with(text, "socket", f"{tempfile.mkdtemp(prefix='peerwall-')}/keeper.sock")
+    write_secret(file, text.encode(), 0o600)
+    read_config(file)
+
+
+def _with(text: str, name: str, value: str) -> str:
+    return re.sub(rf"(?m)^{name} *=.*$", lambda _: f"{name} = {json.dumps(value, ensure_ascii=False)}", text)
+
+
+def is_ready() -> bool:
+    try:
+        return bool(own_socket() or client.ask(socket_path(), Look()))
+    except KeeperError as error:
+        return error.trouble is not Trouble.UNREACHABLE

@@ -1,0 +1,97 @@
+"""Asks the keeper, and keeps the console's records and inventory in step with its answers."""
+
+from contextlib import suppress
+from typing import Literal
+
+from django.db import transaction
+from django.utils import timezone
+
+from console.agents.models import Agent
+from console.keys import inventory
+from console.rotation import adoption, local_keeper
+from console.rotation.models import Rotation
+from guard.custody import client, protocol
+from guard.custody.protocol import Advance, KeeperError, Look, Order, Start, Status, Step
+
+
+class AgentsPending(Exception):
+    def __init__(self, names: list[str]) -> None:
+        self.names = names
+
+
+def look() -> Status:
+    """Raises KeeperError, as does everything here."""
+    return _ask(Look(agents=list(Agent.objects.filter(retired_at=None).values_list("name", flat=True))))
+
+
+def start(request: Start) -> Rotation:
+    return Rotation.objects.get(uid=_ask(request).rotations[-1].id)
+
+
+def paste(rotation: Rotation, who: str, *, key: str, label: str, workspace_is_new: bool) -> None:
+    request = Advance(
+        rotation=rotation.uid, who=who, step=Step.PASTE, label=label, workspace_is_new=workspace_is_new
+    )
+    # Set apart from the validation, whose errors quote their input.
+    request.key = key
+    _ask(request)
+    rotation.refresh_from_db()
+
+
+def take(rotation: Rotation, who: str, step: Step | Literal["cancel"]) -> None:
+    """One step, and then the proof if that is all that is left."""
+    record, request = rotation.record, Advance(rotation=rotation.uid, who=who, step=step)
+    ends_the_wait = step is Step.WATCH or (step in (Step.REVOKE, Step.PROVE) and record.entry(Step.WATCH))
+    if ends_the_wait:
+        adoptions = adoption.adoptions(rotation)
+        if pending := [each.agent.name for each in adoptions if not each.is_done]:
+            raise AgentsPending(pending)
+        request.agents = [each.agent.name for each in adoptions]
+    _ask(request)
+    rotation.refresh_from_db()
+    if step is not Step.PROVE and rotation.record.next_step is Step.PROVE:
+        take(rotation, who, Step.PROVE)
+
+
+def follow_quietly() -> None:
+    with suppress(KeeperError):
+        look()
+
+
+def _ask(request: Look | Start | Advance) -> Status:
+    return take_in(client.ask(local_keeper.socket_path(), request))
+
+
+def take_in(status: Status) -> Status:
+    ended = set(Rotation.objects.filter(is_open=False).values_list("uid", flat=True))
+    for record in status.rotations:
+        if record.id not in ended:
+            _mirror(record, status)
+    return status
+
+
+@transaction.atomic
+def _mirror(record: protocol.Rotation, status: Status) -> None:
+    fields = {"is_open": record.next_step is not None, "stored_record": record.model_dump(mode="json")}
+    rotation, is_new = Rotation.objects.select_for_update().get_or_create(
+        uid=record.id, defaults={**fields, "started_at": record.entries[0].at}
+    )
+    # Entries are only ever added, so an answer that was overtaken has fewer.
+    has_news = is_new or len(record.entries) > len(rotation.record.entries)
+    if has_news:
+        Rotation.objects.filter(pk=rotation.pk).update(**fields)
+        _update_inventory(record)
+    if record.old and record.next_step:
+        fingerprints = [key.fingerprint for key in (record.old, record.new) if key]
+        rotation.agents.add(*adoption.affected_by(status, fingerprints, record.variables))
+
+
+def _update_inventory(record: protocol.Rotation) -> None:
+    if record.old and record.order is Order.LEAK:
+        inventory.mark_leaked(record.old.fingerprint, record.old.last_four)
+    if record.new and (delivery := record.entry(Step.DELIVER)):
+        inventory.register(
+            **record.new.model_dump(), owner=delivery.who, created_on=timezone.localdate(delivery.at)
+        )
+    if record.old and (proof := record.entry(Step.PROVE)):
+        inventory.mark_revoked(record.old.fingerprint, record.old.last_four, proof.at)

@@ -1,0 +1,9 @@
+from django.urls import path
+
+from console.rotation.views import overview, wizard
+
+urlpatterns = [
+    path("rotations/", overview.rotations, name="rotations"),
+    path("rotations/new/", overview.start, name="start_rotation"),
+    path("rotations/<slug:uid>/", wizard.rotation, name="rotation"),
+]

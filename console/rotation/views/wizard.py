@@ -1,0 +1,88 @@
+"""One rotation: its next step while it is open, and its record."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.translation import gettext as _
+from django.views.decorators.debug import sensitive_post_parameters
+from django_htmx.http import retarget
+
+from console.accounts.sudo import ask_for_password
+from console.keys import labels
+from console.rotation import adoption, services, wording
+from console.rotation.forms import PasteForm
+from console.rotation.models import Rotation
+from console.rotation.views.overview import dashboard_url
+from guard.custody.protocol import STEPS, KeeperError, Step, Trouble
+
+TEMPLATE = "rotation/wizard.html"
+
+
+@sensitive_post_parameters("key")
+def rotation(request: HttpRequest, uid: str) -> HttpResponse:
+    context: dict[str, Any] = {"dashboard_url": dashboard_url(None)}
+    try:
+        context["dashboard_url"] = dashboard_url(services.look())
+    except KeeperError as error:
+        context["trouble"] = wording.trouble(error)
+    found = get_object_or_404(Rotation, uid=uid)
+    if found.is_open and (detour := ask_for_password(request)):
+        return detour
+
+    step = request.POST.get("step")
+    context["form"] = PasteForm(request.POST if step == Step.PASTE else None)
+    if request.method == "POST" and found.is_open:
+        if step not in (*Step, "cancel"):
+            return HttpResponseBadRequest("There is no such step.", content_type="text/plain")
+        context |= _attempt(found, request.user.get_username(), str(step), context["form"])
+        if "HX-Request" not in request.headers and "trouble" not in context and not context["form"].errors:
+            return redirect(found)
+    context |= _describe(found)
+    if "HX-Request" not in request.headers:
+        return render(request, TEMPLATE, context)
+    if step == Step.WATCH and context["step"] is Step.WATCH:
+        # Only the list changes, so that a message beside it stays.
+        return render(request, f"{TEMPLATE}#agents", context | {"is_polled": True})
+    return retarget(render(request, f"{TEMPLATE}#live", context), "#live")
+
+
+def _attempt(found: Rotation, who: str, step: str, form: PasteForm) -> dict[str, Any]:
+    try:
+        if step != Step.PASTE:
+            services.take(found, who, "cancel" if step == "cancel" else Step(step))
+        elif form.is_valid():
+            given = form.cleaned_data
+            services.paste(
+                found, who, key=given["key"], label=given["label"], workspace_is_new=given["workspace_is_new"]
+            )
+            labels.approve(given["label"], by=who, why=_("Approved during a rotation."))
+    except KeeperError as error:
+        lacks_data = error.trouble in (Trouble.NO_DATA, Trouble.OTHER_DATA)
+        return {"trouble": wording.trouble(error), "offers_new_workspace": lacks_data}
+    except services.AgentsPending as pending:
+        if step != Step.WATCH:
+            return {
+                "trouble": _("These agents are not on the new key: %(names)s.")
+                % {"names": ", ".join(pending.names)}
+            }
+    return {}
+
+
+def _describe(found: Rotation) -> dict[str, Any]:
+    record = found.record
+    return {
+        "rotation": found,
+        "record": record,
+        "order": wording.ORDERS[record.order],
+        "step": record.next_step,
+        "steps": [(step, wording.STEP_NAMES[step], bool(record.entry(step))) for step in STEPS[record.order]],
+        "revocation": record.entry(Step.REVOKE),
+        "is_delivered": bool(record.entry(Step.DELIVER)),
+        "is_proven": bool(record.entry(Step.PROVE)),
+        "agents_seen": watch.proof.get("agents") if (watch := record.entry(Step.WATCH)) else None,
+        "adoptions": adoption.adoptions(found),
+        "approved_labels": labels.approved(),
+        "state_left": wording.state_left(record),
+        "deeds": [(entry, *wording.deed(entry, record)) for entry in record.entries],
+    }

@@ -1,0 +1,92 @@
+"""The keeper's codes, in the operator's language."""
+
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from guard.custody.protocol import MESSAGES, Entry, KeeperError, Order, Problem, Rotation, Step
+
+ORDERS = {
+    Order.LEAK: gettext_lazy("After a suspected leak"),
+    Order.ROUTINE: gettext_lazy("Routine rotation"),
+    Order.FIRST: gettext_lazy("First key"),
+}
+STEP_NAMES = {
+    Step.REVOKE: gettext_lazy("Revoke the old key"),
+    Step.PASTE: gettext_lazy("Paste the new key"),
+    Step.DELIVER: gettext_lazy("Deliver it"),
+    Step.WATCH: gettext_lazy("Watch the agents"),
+    Step.PROVE: gettext_lazy("Prove the old key dead"),
+}
+
+
+def trouble(error: KeeperError) -> str:
+    return _(MESSAGES[error.trouble]) % {"detail": error.detail}
+
+
+def problem(found: Problem) -> str:
+    return {
+        "mode": _("%(path)s has mode %(found)s, so others can open it. Run `chmod %(expected)s` on it."),
+        "owner": _("%(path)s belongs to user %(found)s. Run `chown %(expected)s` on it."),
+        "bad_value": _("%(found)s in %(path)s does not hold a key alone. Mend that line."),
+        "retired_key": _("%(found)s in %(path)s holds a leaked or revoked key. Rotate it."),
+    }[found.kind] % found.model_dump()
+
+
+def deed(entry: Entry, record: Rotation) -> tuple[str, str]:
+    """What was done, and its proof."""
+    proof = {
+        name: ", ".join(value) if isinstance(value, list) else value for name, value in entry.proof.items()
+    }
+    match entry.what:
+        case "start":
+            return _("Started"), ""
+        case "cancel":
+            return _("Cancelled"), ""
+        case Step.REVOKE:
+            return _("Said that the old key is revoked"), _("The old key then got: %(old_key)s.") % proof
+        case Step.PASTE:
+            findings = {
+                "same_data": _("It opens %(names)s, and sees the same peers as the key before it."),
+                "has_data": _("It opens %(names)s, and sees peers there. No earlier key could be compared."),
+                "unproven": _("Not proven for %(names)s, which was said to be new."),
+            }
+            return _("Gave the new key"), " ".join(
+                findings[name] % {"names": names} for name, names in proof.items()
+            )
+        case Step.DELIVER:
+            return _("Delivered it"), _("Written to %(names)s.") % {"names": ", ".join(record.variables)}
+        case Step.WATCH if "agents" not in proof:
+            return _("Went on without seeing the agents"), _("The console was not asked.")
+        case Step.WATCH if not proof["agents"]:
+            return _("Had no agent to wait for"), _("No agent had reported the old key.")
+        case Step.WATCH:
+            return _("Saw the agents on the new key"), _(
+                "Its fingerprint and a successful call: %(agents)s."
+            ) % proof
+        case Step.PROVE:
+            return _("Proved the old key dead"), _(
+                "Same request: old key %(old_key)s, new key %(new_key)s."
+            ) % proof
+
+
+def state_left(record: Rotation) -> list[str]:
+    """What holds if the rotation stops where it is."""
+    if record.entry(Step.DELIVER):
+        lines = [_("The key files hold the new key, and it stays there.")]
+        if record.old and not record.entry(Step.WATCH):
+            lines.append(_("Not every agent has been seen to use it."))
+    else:
+        lines = [_("The key files are unchanged.")]
+        if record.new:
+            lines.append(_("The keeper forgets the new key. Delete it on Honcho's dashboard."))
+        if record.entry(Step.REVOKE):
+            lines.append(
+                _("If the old key is revoked, the agents have no memory until a new rotation delivers one.")
+            )
+    if record.entry(Step.PROVE):
+        lines.append(_("The old key is proven dead."))
+    elif record.old:
+        lines.append(_("The old key is not proven dead, and may still open every member's memory."))
+    if record.order is Order.LEAK:
+        lines.append(_("It stays marked as leaked, and the keeper never hands it out again."))
+    return lines
