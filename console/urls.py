@@ -10,6 +10,7 @@ urlpatterns = [
     path("accounts/", include("console.accounts.urls")),
     path("keys/", include("console.keys.urls")),
     path("keys/", include("console.rotation.urls")),
+    path("", include("console.reviews.urls")),
     path("", include("console.agents.urls")),
     path("", dashboard, name="dashboard"),
 ]

@@ -11,6 +11,7 @@ MENU = (
     ("dashboard", "layout-dashboard", _("Dashboard")),
     ("agents", "robot", _("Agents")),
     ("keys", "key", _("Keys")),
+    ("incidents", "inbox", _("Incidents")),
     ("reasoning", "chart-bar", _("Reasoning log")),
     ("refusals", "hand-stop", _("Refusals")),
 )

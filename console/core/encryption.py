@@ -57,7 +57,7 @@ class EncryptedField(_Field[T]):
         return None if token is None else self.decode(_decrypt(token, _read_keys()).decode())
 
 
-class EncryptedTextField(EncryptedField[str]):
+class EncryptedTextField(EncryptedField[Any]):
     def encode(self, value: str) -> str:
         return str(value)
 
@@ -75,7 +75,7 @@ class EncryptedJSONField(EncryptedField[Any]):
         return json.loads(text)
 
 
-class EncryptedDateField(EncryptedField[date | None]):
+class EncryptedDateField(EncryptedField[Any]):
     empty_strings_allowed = False
 
     def encode(self, value: date) -> str:
@@ -85,7 +85,7 @@ class EncryptedDateField(EncryptedField[date | None]):
         return date.fromisoformat(text)
 
 
-class EncryptedDateTimeField(EncryptedField[datetime | None]):
+class EncryptedDateTimeField(EncryptedField[Any]):
     empty_strings_allowed = False
 
     def encode(self, value: datetime) -> str:
@@ -149,7 +149,8 @@ def _columns() -> Iterator[EncryptedField[Any]]:
 
 def _tokens(column: EncryptedField[Any]) -> QuerySet[Any, Any]:
     rows: QuerySet[Any] = column.model._base_manager.filter(**{f"{column.name}__isnull": False})
-    return rows.annotate(_token=Cast(column.name, models.TextField())).order_by("pk")
+    rows = rows.annotate(_token=Cast(column.name, models.TextField()))
+    return rows.order_by("pk")
 
 
 def _stored_values() -> Iterator[tuple[EncryptedField[Any], Any, str]]:

@@ -5,11 +5,17 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from django.db.models import Count, Q, Sum
+from django.urls import reverse
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from console.agents import prices
 from console.agents.health import Health, survey
 from console.agents.models import Agent, Outcome, Process, Tally
+from console.core.encryption import MasterKeyError
+from console.keys.warnings import KeyWarning, overview
+from console.reviews import incidents
+from console.reviews.models import Incident
 from guard.levels import Level
 
 WINDOW_DAYS = 7
@@ -27,6 +33,8 @@ class Facts:
     # By trigger and granted level.
     paid_chats: Counter[tuple[str, str]]
     prices: dict[Level, int]
+    key_warnings: list[KeyWarning]
+    open_incidents: list[Incident]
 
     @property
     def processes(self) -> list[Process]:
@@ -49,4 +57,14 @@ def gather() -> Facts:
         refusals=Counter(dict(refusals)),
         paid_chats=Counter({(trigger, level): count for trigger, level, count in chats}),
         prices=prices.current(),
+        key_warnings=_key_warnings(),
+        open_incidents=list(incidents.still_open()),
     )
+
+
+def _key_warnings() -> list[KeyWarning]:
+    try:
+        return overview().warnings
+    except MasterKeyError as error:
+        # The other four rules can be judged without it.
+        return [KeyWarning(str(error), reverse("keys"), _("Go to the keys"), is_urgent=True)]

@@ -12,6 +12,7 @@ from django.utils.translation import gettext_lazy
 
 from console.core.templatetags.ui import dollars
 from console.dashboard.facts import Facts
+from console.reviews.models import Incident
 from guard.levels import Level, Trigger
 
 if TYPE_CHECKING:
@@ -23,6 +24,13 @@ LEVELS_ALLOWED: dict[str, set[Level]] = {
     Trigger.CHAT: {Level.MINIMAL, Level.LOW, Level.MEDIUM},
     Trigger.DEBUG: set(Level),
 }
+# The worst first.
+KEY_INCIDENTS: tuple[str, ...] = (
+    Incident.Kind.KEY_IN_CHAT,
+    Incident.Kind.KEY_REJECTED,
+    Incident.Kind.UNKNOWN_LABEL,
+    Incident.Kind.UNREGISTERED_KEY,
+)
 
 
 @dataclass(frozen=True)
@@ -71,7 +79,22 @@ def key_is_kept(facts: Facts) -> Evidence:
     keys = {process.key_fingerprint for process in facts.processes} - {""}
     accepted = {process.key_fingerprint for process in facts.processes if process.key_state == "accepted"}
     figures = [(_("Keys in use"), str(len(keys))), (_("Accepted by Honcho"), str(len(keys & accepted)))]
-    return Evidence(figures, _until_first_call(keys and keys <= accepted))
+    figures.append((_("Inventory warnings"), str(len(facts.key_warnings))))
+    return Evidence(figures, _until_first_call(keys and keys <= accepted), _worst_key_problem(facts))
+
+
+def _worst_key_problem(facts: Facts) -> Action | None:
+    # An unregistered key has a warning too, which leads straight to the fix.
+    incidents = [each for each in facts.open_incidents if each.kind in KEY_INCIDENTS]
+    is_graver = any(each.kind != Incident.Kind.UNREGISTERED_KEY for each in incidents)
+    for warning in facts.key_warnings:
+        if warning.is_urgent or not is_graver:
+            return Action(warning.text, warning.url, warning.link)
+    if not incidents:
+        return None
+    worst = min(incidents, key=lambda incident: KEY_INCIDENTS.index(incident.kind))
+    text = _("An incident is open: %(what)s.") % {"what": worst.get_kind_display()}
+    return Action(text, worst.get_absolute_url(), _("See the incident"))
 
 
 def reasoning_is_minimal(facts: Facts) -> Evidence:

@@ -24,6 +24,7 @@ def dashboard(request: HttpRequest) -> HttpResponse:
         "healths": facts.healths,
         "counts": [(state, sum(health.state is state for health in facts.healths)) for state in State],
         "losses": losses(Gap.objects.filter(at__gte=window_start)),
+        "open_incidents": len(facts.open_incidents),
         "window_days": WINDOW_DAYS,
     }
     return render_page(request, "dashboard/dashboard.html", context)

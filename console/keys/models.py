@@ -49,7 +49,7 @@ class Key(models.Model):
 
     @property
     def is_revoked(self) -> bool:
-        return self.status == self.Status.REVOKED
+        return self.Status(self.status) is self.Status.REVOKED
 
     @property
     def is_proven_revoked(self) -> bool:
@@ -68,7 +68,7 @@ class Approval(models.Model):
     withdrawn_why = EncryptedTextField(blank=True)
 
     def __str__(self) -> str:
-        return self.label
+        return str(self.label)
 
 
 class LabelCheck(models.Model):

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from guard.report.events import EVENTS_PATH, HEARTBEAT_PATH
 
+FINGERPRINT = "0123456789abcdef"
 PEER = "user-ou_otter-via-hermes-sales"
 
 
@@ -63,7 +64,7 @@ class Reporter:
             "versions": {"hermes": "0.19.0"},
             "checks": [check()],
             "probes_age_seconds": 0,
-            "key_fingerprint": "0123456789abcdef",
+            "key_fingerprint": FINGERPRINT,
             "key_state": "accepted",
             "pending_events": 0,
         } | fields

@@ -10,6 +10,7 @@ from console.settings import DATABASES
 
 DATA_DIR = Path(tempfile.mkdtemp(prefix="peerwall-test-"))
 atexit.register(shutil.rmtree, DATA_DIR, ignore_errors=True)
+MASTER_KEY_FILE = None
 QUEUE_FILE = DATA_DIR / "queue.sqlite3"
 CELERY_BROKER_URL = f"sqla+sqlite:///{QUEUE_FILE}"
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):

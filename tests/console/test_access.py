@@ -36,7 +36,7 @@ def token(db):
 
 
 def test_every_other_route_sends_a_stranger_or_an_agent_to_sign_in(sales, client):
-    paths = {re.sub(r"/agents/<int:pk>/", sales.page, path) for path in every_path()}
+    paths = {re.sub(r"<(int|slug|str):\w+>", "1", path) for path in every_path()}
     assert paths > OPEN
     for path in paths - OPEN:
         for request in (client.get, client.post):

@@ -69,6 +69,11 @@ def test_the_operator_sees_a_turns_level_and_the_agents_verification(new_agent, 
         expect(page.locator("#rows tbody tr").first).to_contain_text(
             re.compile(f"{member.peer()}.*max.*medium", re.S)
         )
+        page.goto("/keys/")
+        page.get_by_role("link", name="Register this key").click()
+        page.get_by_label("Label").fill("hermes-admin")
+        page.get_by_role("button", name="Register key").click()
+        expect(page.get_by_text("The key is registered.")).to_be_visible()
         page.goto("/")
         wait_until_shown(page, "All five rules hold")
         open_agent(page, "admin")

@@ -1,0 +1,56 @@
+"""Approved labels, keys with a past, and a label check that found a look-alike."""
+
+import secrets
+import uuid
+from datetime import timedelta
+
+from django.utils import timezone
+
+from console.core.supervisor import Program
+from console.demo.stage import Stage
+from console.keys import inventory, labels
+from console.keys.checks import records, table
+from console.keys.models import Key, LabelCheck
+
+OPERATOR = "demo"
+LABELS = {
+    "hermes-shared": "The key that the agents share.",
+    "hermes-next": "Kept free for the next rotation.",
+    "nightly-backup": "The job that exports the workspace.",
+    "运维排查": "For an operator's laptop, when something needs looking into.",
+}
+LOOK_ALIKE = "h\N{CYRILLIC SMALL LETTER IE}rmes-shared"
+
+
+def set_up(stage: Stage) -> list[Program]:
+    now = timezone.now()
+    for label, why in LABELS.items():
+        labels.approve(label, by=OPERATOR, why=why)
+    labels.approve("hermes-pilot", by=OPERATOR, why="The first trial.")
+    labels.withdraw("hermes-pilot", by=OPERATOR, why="The trial is over.")
+
+    pilot = _register("hermes-pilot", Key.Scope.ADMIN, days_old=200)
+    inventory.take_word_for_revocation(pilot, by=OPERATOR)
+    backup = _register("nightly-backup", Key.Scope.WORKSPACE, days_old=140)
+    laptop = _register("运维排查", Key.Scope.ADMIN, days_old=101)
+
+    pasted = [
+        "Label\tKey\tScope\tStatus",
+        "hermes-shared\thch-v3-...\tWorkspace\tActive",
+        *(f"{key.label}\thch-v3-...{key.last_four}\t{key.scope}\tActive" for key in (backup, laptop)),
+        f"{LOOK_ALIKE}\thch-v3-...{secrets.token_hex(2)}\tAdmin\tActive",
+    ]
+    check = records.save(uuid.uuid4().hex, table.read("\n".join(pasted)).rows, by=OPERATOR)
+    LabelCheck.objects.filter(pk=check.pk).update(at=now - timedelta(hours=3))
+    return []
+
+
+def _register(label: str, scope: str, days_old: int) -> Key:
+    return inventory.register(
+        fingerprint=None,
+        label=label,
+        scope=scope,
+        last_four=secrets.token_hex(2),
+        owner=OPERATOR,
+        created_on=timezone.localdate() - timedelta(days=days_old),
+    )

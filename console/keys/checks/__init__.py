@@ -1,0 +1,1 @@
+"""The label check: reading Honcho's key table, and comparing it with what was approved."""

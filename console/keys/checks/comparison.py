@@ -1,0 +1,103 @@
+"""What Honcho lists, set against the approved labels and the inventory. A result is a stored format."""
+
+import difflib
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+from pydantic import BaseModel
+
+from console.keys.checks.table import Row
+from console.keys.models import Key
+from console.keys.text import visible
+
+
+class Fault(models.TextChoices):
+    """The worst first."""
+
+    UNKNOWN = "unknown", _("Unknown")
+    REVOKED = "revoked", _("Revoked but listed")
+    OTHER_KEY = "other_key", _("Not the registered key")
+    DUPLICATED = "duplicated", _("Duplicated")
+
+
+class Listing(BaseModel):
+    row: Row
+    faults: list[Fault]
+    resembles: str = ""
+
+    @property
+    def scope_name(self) -> str:
+        return str(Key.Scope(self.row.scope).label) if self.row.scope else ""
+
+
+class Result(BaseModel):
+    v: Literal[1] = 1
+    listings: list[Listing]
+    missing: list[str]
+
+    @property
+    def approved(self) -> int:
+        return sum(not listing.faults for listing in self.listings)
+
+    @property
+    def fault_counts(self) -> list[tuple[Fault, int]]:
+        counts = Counter(fault for listing in self.listings for fault in listing.faults)
+        return [(fault, counts[fault]) for fault in Fault if counts[fault]]
+
+    @property
+    def unknown_labels(self) -> list[str]:
+        return list(dict.fromkeys(each.row.label for each in self.listings if Fault.UNKNOWN in each.faults))
+
+    @property
+    def state(self) -> str:
+        if self.unknown_labels:
+            return "fail"
+        return "warn" if self.fault_counts or self.missing else "pass"
+
+
+def compare(rows: Sequence[Row], approved: Sequence[str], keys: Sequence[Key]) -> Result:
+    times_listed = Counter(row.label for row in rows)
+    listings = []
+    for row in rows:
+        is_revoked = row.shown_as_revoked or _is_revoked(row, keys)
+        found = {
+            Fault.UNKNOWN: row.label not in approved,
+            Fault.REVOKED: is_revoked,
+            Fault.OTHER_KEY: not is_revoked and _is_other_key(row, keys),
+            Fault.DUPLICATED: bool(row.label) and times_listed[row.label] > 1,
+        }
+        resembles = _closest(row.label, approved) if found[Fault.UNKNOWN] else ""
+        listings.append(Listing(row=row, faults=[f for f in Fault if found[f]], resembles=resembles))
+    return Result(listings=listings, missing=[label for label in approved if label not in times_listed])
+
+
+def _is_revoked(row: Row, keys: Sequence[Key]) -> bool:
+    """A label may pass from an old key to its successor, so the last four count for more."""
+    same_ending = [key for key in keys if row.last_four and key.last_four == row.last_four]
+    matches = same_ending or [key for key in _labelled(row, keys) if not (row.last_four and key.last_four)]
+    return bool(matches) and all(key.is_revoked for key in matches)
+
+
+def _is_other_key(row: Row, keys: Sequence[Key]) -> bool:
+    """Whoever can make a key can also give it an approved label."""
+    endings = {key.last_four for key in _labelled(row, keys)}
+    return bool(row.last_four and endings) and endings.isdisjoint({"", row.last_four})
+
+
+def _labelled(row: Row, keys: Sequence[Key]) -> list[Key]:
+    return [key for key in keys if key.label and key.label == row.label]
+
+
+def _closest(label: str, approved: Sequence[str]) -> str:
+    """Only a hint for the reader. It never makes a label approved."""
+    by_outline = {_outline(each): each for each in approved}
+    close = difflib.get_close_matches(_outline(label), by_outline, n=1, cutoff=0.8)
+    return by_outline[close[0]] if close else ""
+
+
+def _outline(label: str) -> str:
+    return unicodedata.normalize("NFKC", visible(label)).casefold()

@@ -1,0 +1,52 @@
+"""Carrying a table from its preview to a saved check."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import timedelta
+
+from django.core import signing
+from django.db import transaction
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
+
+from console.keys import labels
+from console.keys.checks.comparison import Result, compare
+from console.keys.checks.table import Row
+from console.keys.models import Key, LabelCheck
+from console.reviews.incidents import open_incident
+from console.reviews.models import Incident
+
+PREVIEW_LASTS = timedelta(hours=1)
+_SALT = "peerwall.label-check"
+
+
+def preview(rows: Sequence[Row]) -> Result:
+    return compare(rows, labels.approved(), list(Key.objects.all()))
+
+
+def seal(rows: Sequence[Row]) -> str:
+    """What the preview's form sends back: the rows as they were shown, and nothing else of the paste."""
+    return signing.dumps([uuid.uuid4().hex, [asdict(row) for row in rows]], salt=_SALT)
+
+
+def unseal(sealed: str) -> tuple[str, list[Row]]:
+    uid, rows = signing.loads(sealed, salt=_SALT, max_age=PREVIEW_LASTS)
+    return uid, [Row(**row) for row in rows]
+
+
+@transaction.atomic
+def save(uid: str, rows: Sequence[Row], *, by: str) -> LabelCheck:
+    result = preview(rows)
+    record = {"at": timezone.now(), "checked_by": by, "result": result.model_dump(mode="json")}
+    check, is_new = LabelCheck.objects.get_or_create(uid=uid, defaults=record)
+    if is_new:
+        for label in result.unknown_labels:
+            # A subject is stored in the clear, and a label must not be.
+            subject = salted_hmac(_SALT, label, algorithm="sha256").hexdigest()
+            open_incident(Incident.Kind.UNKNOWN_LABEL, subject, detail=label)
+    return check
+
+
+def result_of(check: LabelCheck) -> Result:
+    return Result.model_validate(check.result)

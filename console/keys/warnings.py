@@ -1,0 +1,104 @@
+"""What is wrong with the keys as they are now, and what to do about each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from urllib.parse import urlencode
+
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from console.agents.models import Agent
+from console.keys import inventory
+from console.keys.models import Key
+
+# A quarter, so that each quarterly review finds every key replaced since the last.
+ROTATION_AGE_DAYS = 90
+
+
+@dataclass(frozen=True)
+class KeyWarning:
+    text: str
+    url: str
+    link: str
+    # Someone may be using the key against the team right now.
+    is_urgent: bool = False
+
+
+@dataclass(frozen=True)
+class Entry:
+    key: Key
+    agents: list[Agent]
+    warnings: list[KeyWarning]
+
+    @property
+    def rotation_url(self) -> str:
+        """Empty for a key that the wizard cannot reach, or that needs it no more."""
+        is_finished = self.key.is_revoked and not self.agents
+        return rotation_url(self.key.fingerprint) if self.key.fingerprint and not is_finished else ""
+
+
+@dataclass(frozen=True)
+class Overview:
+    entries: list[Entry]
+    unregistered: dict[str, list[Agent]]
+
+    @property
+    def warnings(self) -> list[KeyWarning]:
+        """The urgent first."""
+        found = [_unregistered(fingerprint, agents) for fingerprint, agents in self.unregistered.items()]
+        found += [warning for entry in self.entries for warning in entry.warnings]
+        return sorted(found, key=lambda warning: not warning.is_urgent)
+
+
+def overview() -> Overview:
+    usage, today = inventory.usage(), timezone.localdate()
+    entries = []
+    for key in Key.objects.order_by("-pk"):
+        agents = usage.pop(key.fingerprint or "", [])
+        entries.append(Entry(key, agents, list(_warnings(key, agents, today))))
+    entries.sort(key=lambda entry: (not entry.warnings, entry.key.is_revoked, not entry.agents))
+    return Overview(entries, unregistered=usage)
+
+
+def rotation_url(fingerprint: str) -> str:
+    return f"{reverse('start_rotation')}?{urlencode({'key': fingerprint})}"
+
+
+def registration_url(fingerprint: str) -> str:
+    return f"{reverse('register_key')}?{urlencode({'fingerprint': fingerprint})}"
+
+
+def _warnings(key: Key, agents: list[Agent], today: date) -> Iterator[KeyWarning]:
+    age = (today - (key.created_on or key.registered_on)).days
+    facts = {"key": key, "agents": _names(agents), "age": age, "limit": ROTATION_AGE_DAYS}
+    if key.fingerprint:
+        action = (rotation_url(key.fingerprint), _("Revoke and rotate"))
+    else:
+        action = (key.get_absolute_url(), _("See how to revoke it"))
+    if key.is_revoked:
+        if agents:
+            text = _("“%(key)s” is revoked, but still in use by %(agents)s.")
+            yield KeyWarning(text % facts, action[0], _("Replace the key"), is_urgent=True)
+        return
+    if key.status == Key.Status.LEAKED:
+        yield KeyWarning(_("“%(key)s” has leaked, and is not revoked yet.") % facts, *action, is_urgent=True)
+    if key.scope == Key.Scope.ADMIN and agents:
+        text = _(
+            "“%(key)s” is an admin key, which opens every workspace. A workspace key would do for %(agents)s."
+        )
+        yield KeyWarning(text % facts, *action)
+    if age > ROTATION_AGE_DAYS:
+        text = _("“%(key)s” is %(age)d days old, past the rotation age of %(limit)d days.")
+        yield KeyWarning(text % facts, *action)
+
+
+def _unregistered(fingerprint: str, agents: list[Agent]) -> KeyWarning:
+    text = _("Nobody registered the key with fingerprint %(fingerprint)s, which is in use by %(agents)s.")
+    facts = {"fingerprint": fingerprint, "agents": _names(agents)}
+    return KeyWarning(text % facts, registration_url(fingerprint), _("Register this key"))
+
+
+def _names(agents: list[Agent]) -> str:
+    return ", ".join(agent.name for agent in agents)

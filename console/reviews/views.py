@@ -1,0 +1,41 @@
+"""The incidents inbox."""
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_safe
+
+from console.core.partials import render_page
+from console.reviews import incidents
+from console.reviews.advice import advise
+from console.reviews.forms import ClosingForm
+from console.reviews.models import Incident
+
+CLOSED_PER_PAGE = 25
+
+
+@require_safe
+def inbox(request: HttpRequest) -> HttpResponse:
+    closed = Incident.objects.exclude(closed_at=None).select_related("agent").order_by("-closed_at", "-pk")
+    page = Paginator(closed, CLOSED_PER_PAGE).get_page(request.GET.get("page"))
+    context = {
+        "open": [(each, advise(each)) for each in incidents.still_open().defer(None).select_related("agent")],
+        "closed": [(each, advise(each)) for each in page],
+        "page": page,
+    }
+    return render_page(request, "reviews/inbox.html", context)
+
+
+def incident_detail(request: HttpRequest, pk: int) -> HttpResponse:
+    incident = get_object_or_404(Incident, pk=pk)
+    form = ClosingForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        if incidents.close(incident, by=request.user.get_username(), **form.cleaned_data):
+            messages.info(request, _("The incident is closed."))
+            return redirect("incidents")
+        messages.error(request, _("This incident was closed already, so your note was not saved."))
+        incident.refresh_from_db()
+    context = {"incident": incident, "advice": advise(incident), "form": form}
+    return render(request, "reviews/incident.html", context)
