@@ -1,0 +1,72 @@
+"""Gives phone, card and id numbers, codes and email addresses one spelling each.
+
+The patterns apply to folded text. Their repeats are bounded, so that no input makes a scan quadratic.
+"""
+
+import re
+
+MARK = "#"
+"""Starts every unit that identifies something by itself."""
+
+_SHORTEST_NUMBER = 7
+_WHOLE_NUMBER = 10
+_ENGLISH_DIGITS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
+DIGIT_WORDS = {word: str(digit) for digit, word in enumerate(_ENGLISH_DIGITS)} | {"oh": "0"}
+_HAN_DIGITS = "零〇一幺二两三四五六七八九壹贰叁肆伍陆柒捌玖"
+FROM_HAN = str.maketrans(_HAN_DIGITS, "0011223456789123456789")
+_TWO_DIGIT_COUNTRY = re.compile(r"2[07]|3[0-469]|4[013-9]|5[1-8]|6[0-6]|8[1246]|9[0-58]")
+
+_DIGIT_WORD = "|".join(DIGIT_WORDS)
+_DIGIT = f"[0-9{_HAN_DIGITS}]"
+_AT = r" ?@ ?| ?[\[(]at[\])] ?"
+_DOT = r"\.| ?[\[(]dot[\])] ?| dot "
+_LABEL = r"[a-z0-9][a-z0-9-]{0,40}"
+
+EMAIL = (
+    rf"[a-z0-9][a-z0-9._+-]{{0,63}}+(?:(?:{_AT}){_LABEL}(?:(?:{_DOT}){_LABEL}){{1,4}}"
+    rf"| at {_LABEL}(?: dot {_LABEL}){{1,4}})"
+)
+DATE = r"(?:(?:19|20)\d\d[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:19|20)\d\d)(?!\d)"
+NUMBER = (
+    rf"(?:\d{{17}}|\d{{6}}[ -]\d{{8}}[ -]\d{{3}})x|\d{{{_WHOLE_NUMBER},40}}"
+    rf"|\+?{_DIGIT}(?:(?:[ .()·-]{{1,3}}(?!\d{{12}}))?{_DIGIT}){{{_SHORTEST_NUMBER - 1},21}}"
+)
+SPELLED_NUMBER = rf"(?:{_DIGIT_WORD})(?:[ ,-]{{1,2}}(?:{_DIGIT_WORD})\b){{{_SHORTEST_NUMBER - 1},21}}"
+CODE = r"[a-z]{1,4}-?\d{2,20}(?:-?[a-z]{0,4}\d{1,20}){0,5}(?:-?[a-z]{1,2})?(?![a-z0-9])"
+
+
+def email(written: str) -> str:
+    return MARK + re.sub(_DOT, ".", re.sub(rf"{_AT}| at ", "@", written))
+
+
+def number(written: str) -> list[str]:
+    """One identifier, or plain numbers when the digits are an amount, a range of years or a list."""
+    groups = re.findall(r"\d+x?", written.translate(FROM_HAN))
+    digits = "".join(groups)
+    if re.fullmatch(r"\d+\.\d\d?|(?:(?:19|20)\d\d\D*)+|\d\d?(?:[.-]\d\d?){1,3}", written):
+        return groups
+    national = _without_dialling_prefix(digits, international=written.startswith("+"))
+    is_round = len(national) < _WHOLE_NUMBER and national.endswith("000")
+    if is_round or len(set(national)) < 3 or national in "01234567890":
+        return [digits]
+    return [MARK + national]
+
+
+def spelled_number(written: str) -> list[str]:
+    return number("".join(DIGIT_WORDS[word] for word in re.findall("[a-z]+", written)))
+
+
+def code(written: str) -> str:
+    """A passport or order number identifies; a short one is as likely a room or a product."""
+    plain = written.replace("-", "")
+    is_long = len(plain) >= _SHORTEST_NUMBER and sum(map(str.isdigit, plain)) >= 5
+    return MARK + plain if is_long else plain
+
+
+def _without_dialling_prefix(digits: str, *, international: bool) -> str:
+    if digits.startswith("00") and len(digits) > 11:
+        digits, international = digits[2:], True
+    if international or re.fullmatch(r"861\d{10}", digits):
+        length = 1 if digits[0] in "17" else 2 if _TWO_DIGIT_COUNTRY.match(digits) else 3
+        digits = digits[length:]
+    return digits.removeprefix("0")
