@@ -12,6 +12,7 @@ from guard.identity import UUID, Chat, Sender
 MAX_LENGTH = 100
 HONCHO_ID = re.compile(r"[A-Za-z0-9_-]+")
 _SESSION = re.compile(r"cell-([0-9a-f]{32})-[0-9a-f]{32}")
+_GROUP_PEER = re.compile(r"group-[0-9a-f]{24}-(.+)")
 _VIA = "-via-hermes-"
 
 
@@ -35,14 +36,33 @@ class Cell:
         return f"cell-{self.tag}-{_digest('session', key)}"
 
     def owns_session(self, session_id: str) -> bool:
-        match = _SESSION.fullmatch(session_id)
-        return match is not None and match[1] == self.tag
+        return read_session_tag(session_id) == self.tag
+
+
+def cell_tag(peer: str) -> str:
+    return _digest("cell", peer)
+
+
+def person_mark(union_id: str) -> str:
+    return _digest("person", union_id)
+
+
+def read_session_tag(session_id: str) -> str | None:
+    """The tag of the cell that a session belongs to, if it belongs to one."""
+    match = _SESSION.fullmatch(session_id)
+    return match[1] if match else None
+
+
+def read_group_peer(peer: str) -> str | None:
+    """For a group cell's peer: its member's private peer, or that peer's tag where it did not fit."""
+    match = _GROUP_PEER.fullmatch(peer)
+    return match[1] if match else None
 
 
 def derive_cell(agent: str, sender: Sender, chat: Chat) -> Cell:
     member = _private_peer(agent, sender)
     peer = _group_peer(member, chat) if chat.is_group else member
-    return Cell(peer, member, tag=_digest("cell", peer))
+    return Cell(peer, member, tag=cell_tag(peer))
 
 
 def _private_peer(agent: str, sender: Sender) -> str:
@@ -59,4 +79,4 @@ def _private_peer(agent: str, sender: Sender) -> str:
 
 def _group_peer(member: str, chat: Chat) -> str:
     prefix = f"group-{_digest('group', chat.id)[:24]}-"
-    return prefix + (member if len(prefix + member) <= MAX_LENGTH else _digest("cell", member))
+    return prefix + (member if len(prefix + member) <= MAX_LENGTH else cell_tag(member))

@@ -5,6 +5,7 @@ from contextlib import suppress
 from honcho import Peer, Session
 
 from guard import sdk
+from guard.acceptances import Acceptances
 from guard.budget import Budget
 from guard.cells import derive_cell
 from guard.gate import Gate
@@ -33,7 +34,10 @@ class Engine:
         self.recorder = Recorder(self.spool, settings.workspace)
         self.keys = KeyStop(KeySource(settings.api_key, settings.key_file), self.state)
         self.budget = Budget(self.state)
-        self.gate = Gate(Upstream(settings.base_url.rstrip("/")), self.keys, self.budget, self.recorder)
+        self.acceptances = Acceptances(self.state, settings.workspace)
+        self.gate = Gate(
+            Upstream(settings.base_url.rstrip("/")), self.keys, self.budget, self.acceptances, self.recorder
+        )
 
     def bounds(
         self,

@@ -12,7 +12,9 @@ import httpx
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
+from guard.acceptances import Acceptances
 from guard.budget import Budget
+from guard.cells import cell_tag
 from guard.keys import remove_keys
 from guard.keystop import KeyStop
 from guard.operations import Operation, find_route, read_operation
@@ -59,14 +61,17 @@ class _HonchoFailed(Exception):
 
 
 class Gate:
-    def __init__(self, upstream: Upstream, keys: KeyStop, budget: Budget, recorder: Recorder) -> None:
+    def __init__(
+        self, upstream: Upstream, keys: KeyStop, budget: Budget, acceptances: Acceptances, recorder: Recorder
+    ) -> None:
         self.upstream = upstream
         self.keys = keys
         self.budget = budget
+        self.acceptances = acceptances
         self.recorder = recorder
         self.closed = False
         self.ready_sessions: Recent[bool] = Recent(float("inf"))
-        self.exposed_peers: Recent[bool] = Recent(RECHECK_SECONDS)
+        self.foreign_sessions: Recent[frozenset[str]] = Recent(RECHECK_SECONDS)
 
     def conduct(self, request: httpx.Request, bounds: Bounds) -> Steps[httpx.Response]:
         name = "unlisted"
@@ -135,26 +140,24 @@ class _Passage:
 
     def _require_unexposed_peer(self) -> Steps[None]:
         """A session pin hides old messages, but not the conclusions and card that came from them."""
-        peer = self.bounds.cell.peer
-        exposed = self.gate.exposed_peers.get(peer)
-        if exposed is None:
-            exposed = yield from self._was_in_foreign_session()
-            self.gate.exposed_peers.put(peer, exposed)
-        if exposed:
+        cell = self.bounds.cell
+        foreign = self.gate.foreign_sessions.get(cell.peer)
+        if foreign is None:
+            foreign = yield from self._list_foreign_sessions()
+            self.gate.foreign_sessions.put(cell.peer, foreign)
+        if foreign and not foreign.issubset(self.gate.acceptances.of(cell)):
             raise Refused(Reason.PEER_EXPOSED)
 
-    def _was_in_foreign_session(self) -> Steps[bool]:
+    def _list_foreign_sessions(self) -> Steps[frozenset[str]]:
+        """By tag."""
         cell = self.bounds.cell
         seen: set[str] = set()
         for number in range(1, MAX_SESSION_PAGES + 1):
-            page = _page(
-                (yield from self._ask("peer.sessions", {}, {"page": number, "size": 100}, member=cell.peer))
-            )
-            if not all(cell.owns_session(row.id) for row in page.items):
-                return True
+            query = {"page": number, "size": 100}
+            page = _page((yield from self._ask("peer.sessions", {}, query, member=cell.peer)))
             seen.update(row.id for row in page.items)
             if len(seen) >= page.total:
-                return False
+                return frozenset(cell_tag(session) for session in seen if not cell.owns_session(session))
             if not page.items:
                 break
         raise Refused(Reason.UNVERIFIED, "Honcho did not list all of the peer's sessions")

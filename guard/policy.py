@@ -19,6 +19,12 @@ class Observation:
     companion_observed: bool = False
     companion_observes: bool = False
 
+    def flags(self, *, of_member: bool) -> tuple[bool, bool]:
+        """Honcho's observe_me and observe_others."""
+        if of_member:
+            return self.member_observed, self.member_observes
+        return self.companion_observed, self.companion_observes
+
 
 @dataclass(frozen=True, slots=True)
 class Bounds:
@@ -30,12 +36,12 @@ class Bounds:
     trigger: Trigger
     ceiling: Ceiling
     observation: Observation
+    # Only reported, so that the audit can offer two peers as one person.
+    person: str | None = None
 
     def observing(self, peer: str) -> Json:
-        seen = self.observation
-        if peer == self.cell.peer:
-            return {"observe_me": seen.member_observed, "observe_others": seen.member_observes}
-        return {"observe_me": seen.companion_observed, "observe_others": seen.companion_observes}
+        observe_me, observe_others = self.observation.flags(of_member=peer == self.cell.peer)
+        return {"observe_me": observe_me, "observe_others": observe_others}
 
 
 def decide(operation: Operation, bounds: Bounds) -> Operation:

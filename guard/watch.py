@@ -11,6 +11,7 @@ import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import asdict
 from typing import Literal, Protocol
 
 import httpx
@@ -18,6 +19,7 @@ import httpx
 from guard import patch
 from guard.checks import check_engine, check_key_modes
 from guard.engine import Engine
+from guard.policy import Observation
 from guard.probes import run_probes
 from guard.refusal import Refused
 from guard.report import events
@@ -38,11 +40,15 @@ class Host(Protocol):
     @property
     def name(self) -> Literal["hermes", "library"]: ...
 
+    @property
+    def observation(self) -> Observation | None: ...
+
     def checks(self) -> list[Check]: ...
 
 
 class Library:
     name: Literal["library"] = "library"
+    observation = Observation()
 
     def __init__(self, engine: Engine) -> None:
         self._key_file = engine.settings.key_file
@@ -143,6 +149,8 @@ class Watch:
         with suppress(Refused):
             if reply.limits and reply.limits != self._engine.budget.limits():
                 self._engine.budget.set_limits(reply.limits)
+            if reply.accepted is not None:
+                self._engine.acceptances.replace(reply.accepted)
 
     def _probe_key(self) -> None:
         with suppress(Refused, httpx.HTTPError):
@@ -185,6 +193,7 @@ class Watch:
             key_state=key_state,
             pending_events=pending,
             spend=spend,
+            observation=events.Observing(**asdict(seen)) if (seen := self._host.observation) else None,
             lost_writes=lost_writes,
             closing=closing,
         )

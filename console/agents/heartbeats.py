@@ -34,6 +34,7 @@ def record(agent: Agent, heartbeat: Heartbeat) -> None:
         "pending_events": heartbeat.pending_events,
         "lost_writes": heartbeat.lost_writes,
         "spend_report": heartbeat.spend and heartbeat.spend.model_dump(mode="json"),
+        "observation": heartbeat.observation and heartbeat.observation.model_dump(),
         "seen_at": now,
     }
     # Closing is final: an earlier heartbeat that arrives late must not revive the process.

@@ -39,6 +39,7 @@ class Exchange:
             session_key=session_key,
             observation=options.observation,
         )
+        bounds = replace(bounds, person=speech.person)
         return cls(
             engine, options, bounds, engine.bind(bounds), typed, bool(typed) or speech.is_open_to_facts
         )

@@ -26,6 +26,7 @@ class Runtime:
     def __init__(self, home: Home) -> None:
         self.home = home
         self.setup = read_setup(home)
+        self.observation = self.setup.options.observation if self.setup.options else None
         self.engine = Engine(self.setup.settings)
         if self.setup.problem:
             log.error("Memory is off: %s", self.setup.problem)

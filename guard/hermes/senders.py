@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from guard.cells import person_mark
 from guard.hermes.home import Home
 from guard.hermes.inbox import ATTACHMENTS, Line, inbox
 from guard.hermes.setup import parse_sender
@@ -59,6 +60,7 @@ class Speech:
     typed: str = field(repr=False)
     # Whether the model may store facts although nothing was typed.
     is_open_to_facts: bool = False
+    person: str | None = None
 
 
 def identify(origin: Origin, message: str, state: State) -> Speech:
@@ -83,7 +85,8 @@ def identify(origin: Origin, message: str, state: State) -> Speech:
         raise Refused(Reason.SHARED_TRANSCRIPT)
     else:
         chat = Chat.group(line.chat_id)
-    return Speech(sender, chat, typed)
+    is_linkable = line.platform == "feishu" and origin.union_id
+    return Speech(sender, chat, typed, person=person_mark(origin.union_id) if is_linkable else None)
 
 
 def _is_known_private(sender: Sender, line: Line, state: State) -> bool:

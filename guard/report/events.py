@@ -81,6 +81,8 @@ class Decision(Envelope):
     requested: Level | None = None
     granted: Level | None = None
     keys_removed: Count = 0
+    # A digest of Feishu's union_id, which is the same for one person on all of a developer's bots.
+    person: Uid | None = None
 
 
 class Verification(Envelope):
@@ -143,6 +145,15 @@ class Spend(Model):
     members: Annotated[dict[HonchoId, Count], Field(max_length=MAX_SPENDERS)]
 
 
+class Observing(Model):
+    """Whom the agent's settings have Honcho observe inside a cell."""
+
+    member_observed: bool
+    member_observes: bool
+    companion_observed: bool
+    companion_observes: bool
+
+
 class Heartbeat(Model):
     """A running process as it is now. Never spooled, since an old heartbeat proves nothing."""
 
@@ -159,6 +170,7 @@ class Heartbeat(Model):
     key_state: Literal["untried", "accepted", "stopped", "missing"]
     pending_events: Count
     spend: Spend | None = None
+    observation: Observing | None = None
     # Messages that could not be stored in Honcho, over the life of the spool.
     lost_writes: Count = 0
     closing: bool = False
@@ -168,3 +180,5 @@ class HeartbeatReply(Model):
     """The only way in which the console reaches an agent."""
 
     limits: Limits | None = None
+    # Exposed peers that may recall all the same, each with the foreign sessions that were accepted. By tag.
+    accepted: dict[Uid, list[Uid]] | None = None

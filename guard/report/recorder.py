@@ -27,6 +27,8 @@ class Recorder:
         granted = operation.level
         if granted:
             fields.update(requested=requested, granted=granted, reason=bounds.ceiling.ground)
+        if bounds.person and operation.route.name == "session.get":
+            fields.update(person=bounds.person)
         if keys_removed:
             fields.update(keys_removed=keys_removed)
             log.warning("Removed %d key(s) from what %s sends to Honcho.", keys_removed, bounds.cell.peer)

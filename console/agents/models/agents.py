@@ -73,6 +73,7 @@ class Process(CheckReport):
     key_state = models.CharField(max_length=16)
     pending_events = models.PositiveBigIntegerField()
     lost_writes = models.PositiveBigIntegerField(default=0)
+    observation = models.JSONField(null=True)
     spend_report = models.JSONField(null=True)
     seen_at = models.DateTimeField(db_index=True)
     closed = models.BooleanField(default=False)

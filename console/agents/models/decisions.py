@@ -84,6 +84,22 @@ class KeySighting(models.Model):
         return f"key seen at {self.at}"
 
 
+class Kinship(models.Model):
+    """Peers with the same mark came from one Feishu union_id. It is a hint, and merges nothing by itself."""
+
+    workspace = models.CharField(max_length=512)
+    peer = models.CharField(max_length=512)
+    mark = models.CharField(max_length=32)
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint(fields=("workspace", "peer", "mark"), name="each_kinship_once"),
+        )
+
+    def __str__(self) -> str:
+        return f"kinship of {self.peer}"
+
+
 class Tally(models.Model):
     """Decisions counted by day in the console's time zone, so that no total has to read the logs."""
 

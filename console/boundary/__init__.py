@@ -1,0 +1,1 @@
+"""The audit of whether each peer knows only its own conversations."""

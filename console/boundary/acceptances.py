@@ -1,0 +1,36 @@
+"""Giving an exposed peer its recall back. Agents learn of it in the reply to their next heartbeat."""
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from console.boundary.models import Acceptance, PeerResult, Workspace
+from guard.cells import cell_tag, read_session_tag
+
+
+def foreign_sessions(result: PeerResult) -> list[str]:
+    """Those for which the guard refuses this peer's recall."""
+    return [session for session in result.sessions if read_session_tag(session) != cell_tag(result.peer)]
+
+
+def in_force(workspace: Workspace | str) -> QuerySet[Acceptance]:
+    return Acceptance.objects.filter(workspace__name=str(workspace), withdrawn_at=None)
+
+
+@transaction.atomic
+def accept(result: PeerResult, *, by: str, reason: str) -> Acceptance:
+    """Covers the sessions that this audit saw, and none that the peer joins later."""
+    workspace = result.run.workspace
+    withdraw(workspace, result.peer, by=by)
+    sessions = foreign_sessions(result)
+    return workspace.acceptances.create(peer=result.peer, sessions=sessions, accepted_by=by, reason=reason)
+
+
+def withdraw(workspace: Workspace, peer: str, *, by: str) -> None:
+    in_force(workspace).filter(peer=peer).update(withdrawn_by=by, withdrawn_at=timezone.now())
+
+
+def for_heartbeat(workspace: str) -> dict[str, list[str]]:
+    """Digests, since a session's id can hold other members' ids, and an agent need only recognise its own."""
+    rows = in_force(workspace).values_list("peer", "sessions")
+    return {cell_tag(peer): [cell_tag(session) for session in sessions] for peer, sessions in rows}

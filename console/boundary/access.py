@@ -1,0 +1,91 @@
+"""The console's own way into Honcho: its URL, and its key, which is read when needed and never kept."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from django.utils.translation import gettext as _
+
+from console.boundary.reading.client import Client
+from console.boundary.reading.reader import Reader
+from console.rotation import local_keeper
+from guard.custody import client as keeper
+from guard.custody.config import read_config
+from guard.custody.protocol import KeeperError, Look
+from guard.custody.vault import CONSOLE, KEY_FILE
+from guard.keys import KeySource
+from guard.refusal import Refused
+from guard.settings import HOSTED_HONCHO, check_url
+
+
+class NoAccess(Exception):
+    """The message names the cause and the next step."""
+
+
+@dataclass(frozen=True)
+class Access:
+    url: str
+    api_key: str | None
+    key_file: Path | None
+
+    def __repr__(self) -> str:
+        return f"Access({self.url})"
+
+    def reader(
+        self,
+        workspace: str,
+        *,
+        pauses: tuple[float, ...] | None = None,
+        on_request: Callable[[], None] = lambda: None,
+    ) -> Reader:
+        """Close it after use. Its calls raise Unreadable, Stopped, or Refused if the key file goes away."""
+        key = KeySource(self.api_key, self.key_file).current
+        return Reader(Client(self.url, key, workspace, pauses=pauses, on_request=on_request))
+
+
+def find_access() -> Access:
+    """PEERWALL_KEY_FILE comes first, then the keeper's file for the console, then HONCHO_API_KEY."""
+    env = {
+        name: os.environ.get(name, "").strip()
+        for name in ("PEERWALL_KEY_FILE", "HONCHO_API_KEY", "HONCHO_URL")
+    }
+    keepers_url, keepers_file = _from_keeper()
+    url = env["HONCHO_URL"] or keepers_url or HOSTED_HONCHO
+    if env["PEERWALL_KEY_FILE"]:
+        access = Access(url, None, Path(env["PEERWALL_KEY_FILE"]))
+    elif keepers_url and keepers_file and keepers_file.exists():
+        # The keeper's key goes only to the Honcho that it was proven on.
+        access = Access(keepers_url, None, keepers_file)
+    elif env["HONCHO_API_KEY"]:
+        access = Access(url, env["HONCHO_API_KEY"], None)
+    else:
+        raise NoAccess(
+            _(
+                "The console has no Honcho key. Give the keeper one, or set PEERWALL_KEY_FILE or HONCHO_API_KEY."
+            )
+        )
+    try:
+        check_url(access.url, "HONCHO_URL")
+        KeySource(access.api_key, access.key_file).current()
+    except ValueError as error:
+        raise NoAccess(str(error)) from None
+    except Refused as refusal:
+        raise NoAccess(
+            _("The console's Honcho key cannot be used: %(cause)s.") % {"cause": refusal.detail}
+        ) from None
+    return access
+
+
+def _from_keeper() -> tuple[str | None, Path | None]:
+    try:
+        status = keeper.ask(local_keeper.socket_path(), Look())
+        return status.honcho_url, next(Path(each.file) for each in status.consumers if each.folder == CONSOLE)
+    except KeeperError:
+        pass
+    # `peerwall audit` also runs while `serve`, and with it the local keeper, does not.
+    try:
+        config = read_config(local_keeper.config_file())
+    except ValueError:
+        return None, None
+    return config.honcho_url, config.keys_dir / CONSOLE / KEY_FILE

@@ -1,0 +1,34 @@
+"""Why an audit failed or is incomplete, in the operator's language."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+
+def explain_failure(code: str, detail: str) -> str:
+    return {
+        "no_access": "%(detail)s",
+        "key_rejected": _(
+            "Honcho rejected the console's key (%(detail)s). Is it revoked, or for another workspace?"
+        ),
+        "honcho_down": _("Honcho kept failing (%(detail)s). Run the audit again later."),
+        "worker_lost": _(
+            "Its worker stopped several times before the end. Does the machine have enough memory?"
+        ),
+        "error": _("The audit ended in an error (%(detail)s). The console's log says where."),
+    }[code] % {"detail": detail}
+
+
+def explain_gap(gap: Mapping[str, Any]) -> str:
+    return {
+        "workspace": _("Honcho shows no peer in this workspace. Is its name right?"),
+        "peers": _("The list of peers could not be read (%(why)s)."),
+        "peer": _("%(peer)s is not in the list of peers. It may have appeared during the audit."),
+        "sessions": _("The list of sessions could not be read (%(why)s)."),
+        "session": _("The session %(session)s could not be read (%(why)s)."),
+        "membership": _("A peer's sessions could not be listed (%(why)s)."),
+        "conclusions": _("Conclusions could not be read in full (%(why)s)."),
+        "card": _("A card of %(peer)s could not be read (%(why)s)."),
+        "sources": _("%(peer)s was in a session that has been deleted, so its memory cannot be traced."),
+    }[gap["what"]] % gap

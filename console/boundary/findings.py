@@ -1,0 +1,101 @@
+"""Findings from one audit to the next, and the verdicts that follow. Only a clean rescan resolves one."""
+
+from collections import defaultdict
+
+from django.db import transaction
+from django.utils import timezone
+
+from console.boundary.judging.findings import Found, Kind, Verdict, worst
+from console.boundary.models import Finding, PeerResult, Run, Workspace
+from console.boundary.reading.snapshot import Snapshot
+
+_EVIDENCE = ("peers", "others", "sessions", "held", "sources")
+_CHANGING = (*_EVIDENCE, "status", "opened_in", "seen_in", "resolved_in", "outlives_source")
+_FROM_TEXT = (Kind.REPEATED_FACT, Kind.PRIVATE_IN_GROUP)
+
+
+def latest_run(workspace: Workspace) -> Run | None:
+    return workspace.runs.filter(state=Run.State.DONE).order_by("pk").last()
+
+
+def reconcile(run: Run, found: list[Found], snapshot: Snapshot, secret: bytes) -> None:
+    earlier = run.workspace.findings.select_related("seen_in").defer("reason")
+    known = {(finding.kind, finding.subject): finding for finding in earlier}
+    new, changed = [], []
+    for each in found:
+        finding = known.pop((each.kind, each.subject), None)
+        if finding is None:
+            new.append(
+                finding := Finding(
+                    workspace=run.workspace, kind=each.kind, subject=each.subject, opened_in=run
+                )
+            )
+        else:
+            changed.append(finding)
+            # A decision covers the peers that it was made about, and no others.
+            if finding.status == Finding.Status.RESOLVED or each.peers - set(finding.peers):
+                finding.status, finding.opened_in, finding.resolved_in = Finding.Status.OPEN, run, None
+        for name in _EVIDENCE:
+            value = getattr(each, name)
+            setattr(finding, name, sorted(value) if isinstance(value, set) else value)
+        finding.seen_in, finding.outlives_source = run, False
+
+    remains = _Remains(snapshot, secret)
+    for finding in known.values():
+        # What an audit with gaps did not see may only be unread.
+        if finding.status != Finding.Status.RESOLVED and not snapshot.gaps:
+            changed.append(finding)
+            finding.outlives_source = remains.outlive(finding)
+            if not finding.outlives_source:
+                finding.status, finding.resolved_in = Finding.Status.RESOLVED, run
+    Finding.objects.bulk_create(new, batch_size=500)
+    for finding in changed:
+        finding.save(update_fields=_CHANGING)
+
+
+class _Remains:
+    """Deleting a session erases the evidence, and leaves the dream conclusions and cards that came of it."""
+
+    def __init__(self, snapshot: Snapshot, secret: bytes) -> None:
+        self._held = {c.id for c in snapshot.conclusions} | {line.mark(secret) for line in snapshot.cards}
+        self._messages = {message.id for message in snapshot.messages}
+        self._sessions = {name for name, session in snapshot.sessions.items() if not session.is_deleted}
+        self._with_memory = {c.observer for c in snapshot.conclusions if c.is_dreamt or c.session is None}
+        self._with_memory |= {line.observer for line in snapshot.cards}
+
+    def outlive(self, finding: Finding) -> bool:
+        if finding.kind in _FROM_TEXT:
+            return finding.sources.keys().isdisjoint(self._messages) and not self._held.isdisjoint(
+                finding.held
+            )
+        if finding.held:
+            # Still there and no longer found means that the operator has explained it, or its session is gone.
+            return not self._sessions.issuperset(finding.sessions) and not self._held.isdisjoint(finding.held)
+        lost_session = finding.kind != Kind.DRIFT and not self._sessions.issuperset(finding.sessions)
+        return lost_session and not self._with_memory.isdisjoint(finding.peers)
+
+
+def refresh_verdicts(run: Run) -> None:
+    verdicts = defaultdict(list)
+    for finding in run.workspace.findings.exclude(status=Finding.Status.RESOLVED).only(
+        "kind", "status", "peers", "workspace"
+    ):
+        for peer in finding.peers if finding.counts else ():
+            verdicts[peer].append(finding.verdict)
+    results = list(run.peers.only("peer", "gaps", "run"))
+    for result in results:
+        result.verdict = worst(
+            *verdicts[result.peer], Verdict.INCOMPLETE if result.gaps else Verdict.ISOLATED
+        )
+    PeerResult.objects.bulk_update(results, ["verdict"], batch_size=500)
+
+
+@transaction.atomic
+def decide(finding: Finding, status: Finding.Status, *, by: str, reason: str = "") -> None:
+    """Acknowledge it, dismiss it with a reason, or open it again."""
+    if status is Finding.Status.RESOLVED or (status is Finding.Status.DISMISSED and not reason.strip()):
+        raise ValueError("only an audit resolves a finding, and dismissing one takes a reason")
+    undecided = Finding.objects.filter(pk=finding.pk).exclude(status=Finding.Status.RESOLVED)
+    undecided.update(status=status, decided_by=by, decided_at=timezone.now(), reason=reason or None)
+    if run := latest_run(finding.workspace):
+        refresh_verdicts(run)

@@ -1,0 +1,1 @@
+"""From what was read to findings and verdicts. Pure, and without Django."""

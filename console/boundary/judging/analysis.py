@@ -1,0 +1,93 @@
+"""One audit's result: the findings, and for each peer what was read of it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from console.boundary.judging import structure
+from console.boundary.judging.findings import Found
+from console.boundary.judging.people import Who, identify
+from console.boundary.judging.repeats import repeated_facts
+from console.boundary.reading.snapshot import Gap, Snapshot
+from guard.policy import Observation
+
+
+@dataclass(slots=True)
+class Coverage:
+    who: Who
+    sessions: list[str] = field(default_factory=list)
+    messages: int = 0
+    conclusions: int = 0
+    dreamt: int = 0
+    card_lines: int = 0
+    gaps: list[Gap] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Analysis:
+    peers: dict[str, Coverage]
+    findings: list[Found]
+    # For each session, how many messages each peer wrote in it.
+    authors: dict[str, Counter[str]]
+
+
+def analyse(
+    snapshot: Snapshot, *, declared: Mapping[str, Who], expected: Mapping[str, Observation], secret: bytes
+) -> Analysis:
+    people = identify(snapshot.peers, declared)
+    findings = [
+        *structure.foreign_conclusions(snapshot, people),
+        *structure.memory_files(snapshot, people),
+        *structure.intruders(snapshot),
+        *repeated_facts(snapshot, people, secret),
+        *structure.shared_sessions(snapshot, people),
+        *structure.shared_ais(snapshot, people),
+        *structure.drift(snapshot, people, expected),
+    ]
+    authors: dict[str, Counter[str]] = defaultdict(Counter)
+    for message in snapshot.messages:
+        authors[message.session][message.peer] += 1
+    return Analysis(_coverage(snapshot, people, authors), findings, dict(authors))
+
+
+def _coverage(
+    snapshot: Snapshot, people: Mapping[str, Who], authors: Mapping[str, Counter[str]]
+) -> dict[str, Coverage]:
+    peers = {peer: Coverage(who) for peer, who in people.items()}
+    for session in snapshot.sessions.values():
+        for peer in session.members:
+            peers[peer].sessions.append(session.id)
+            peers[peer].messages += authors.get(session.id, Counter())[peer]
+    for conclusion in snapshot.conclusions:
+        peers[conclusion.observer].conclusions += 1
+        peers[conclusion.observer].dreamt += conclusion.is_dreamt
+    for line in snapshot.cards:
+        peers[line.observer].card_lines += 1
+    for gap in (*snapshot.gaps, *_vanished_sources(snapshot)):
+        if gap.peer:
+            peers[gap.peer].gaps.append(gap)
+        else:
+            # Unread messages could be the source of anyone's conclusion, and hide any session's authors.
+            for coverage in peers.values():
+                coverage.gaps.append(gap)
+    return peers
+
+
+def _vanished_sources(snapshot: Snapshot) -> list[Gap]:
+    """Dream conclusions outlive the deletion of their session, and then nothing can be compared with them."""
+    started: dict[str, float] = {}
+    for message in snapshot.messages:
+        started[message.session] = min(message.at, started.get(message.session, message.at))
+    oldest: dict[str, float] = {}
+    for name, at in started.items():
+        for peer in snapshot.sessions[name].members:
+            oldest[peer] = min(at, oldest.get(peer, at))
+    orphans = {
+        c.observer
+        for c in snapshot.conclusions
+        if c.is_dreamt and c.at < oldest.get(c.observer, float("inf"))
+    }
+    orphans |= {
+        peer for session in snapshot.sessions.values() if session.is_deleted for peer in session.members
+    }
+    return [Gap("sources", "deleted", peer=peer) for peer in sorted(orphans)]

@@ -1,0 +1,47 @@
+"""Who is behind each peer. The operator's word comes first; after that, only what an id proves or suggests."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from guard.cells import cell_tag, read_group_peer
+
+_AI = re.compile(r"(hermes|ai|assistant|agent|bot|scope)([-_.].*)?", re.IGNORECASE)
+_COMPANION = re.compile(r"ai-([0-9a-f]{32})")
+# An open_id is one person, as stock hermes, the policy or the guard spells it.
+_OPEN_ID = re.compile(r"(?:user-)?(ou_[A-Za-z0-9_]+)(?:-via-hermes-.+)?")
+
+
+@dataclass(frozen=True, slots=True)
+class Who:
+    # The same for all peers of one person, and for a companion its member's. An AI of nobody's has its id.
+    person: str
+    is_ai: bool = False
+    in_group: bool = False
+    owns_local_memory: bool = False
+
+
+def identify(peers: Iterable[str], declared: Mapping[str, Who]) -> dict[str, Who]:
+    peers = list(peers)
+    by_tag = {cell_tag(peer): peer for peer in (*peers, *declared)}
+    by_open_id = {_usual_person(peer, by_tag): who for peer, who in sorted(declared.items()) if not who.is_ai}
+
+    def who_is(peer: str) -> Who:
+        in_group = read_group_peer(peer) is not None
+        if peer in declared:
+            return replace(declared[peer], in_group=in_group)
+        if (companion := _COMPANION.fullmatch(peer)) and by_tag.get(companion[1], peer) != peer:
+            return replace(who_is(by_tag[companion[1]]), is_ai=True)
+        if _AI.fullmatch(peer):
+            return Who(peer, is_ai=True)
+        person = _usual_person(peer, by_tag)
+        return replace(by_open_id.get(person, Who(person)), in_group=in_group)
+
+    return {peer: who_is(peer) for peer in peers}
+
+
+def _usual_person(peer: str, by_tag: Mapping[str, str]) -> str:
+    if member := read_group_peer(peer):
+        peer = by_tag.get(member, member)
+    open_id = _OPEN_ID.fullmatch(peer)
+    return open_id[1] if open_id else peer

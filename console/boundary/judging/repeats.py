@@ -1,0 +1,56 @@
+"""Findings from text: one for each message whose content turns up where it should not."""
+
+import math
+from collections.abc import Mapping
+
+from console.boundary.judging.findings import Found, Kind
+from console.boundary.judging.people import Who
+from console.boundary.reading.snapshot import Snapshot
+from console.boundary.text import Text, find_repeats
+
+
+def repeated_facts(snapshot: Snapshot, people: Mapping[str, Who], secret: bytes) -> list[Found]:
+    typed = {m.id: m for m in snapshot.messages if not people[m.peer].is_ai and not m.is_upload}
+    said = [
+        Text(m.id, people[m.peer].person, people[m.peer].in_group, m.at, m.content) for m in typed.values()
+    ]
+    served = _only_persons_served(snapshot, people)
+    memory = [(c.id, c.observer, c.observed, c.at, c.content) for c in snapshot.conclusions]
+    memory += [
+        (line.mark(secret), line.observer, line.observed, math.inf, line.content) for line in snapshot.cards
+    ]
+
+    held, holders = [], {}
+    for name, observer, observed, at, content in memory:
+        # It is the observed person's memory, whoever keeps it. What is held about an AI is its observer's.
+        about = observed if observed in people and not people[observed].is_ai else observer
+        who = people[about]
+        held.append(
+            Text(name, served.get(about, who.person), who.in_group or people[observer].in_group, at, content)
+        )
+        holders[name] = (observer, about)
+
+    found: dict[str, Found] = {}
+    for repeat in find_repeats(said, held):
+        source, (observer, about) = typed[repeat.said], holders[repeat.held]
+        is_own = people[about].person == people[source.peer].person
+        kind = Kind.PRIVATE_IN_GROUP if is_own else Kind.REPEATED_FACT
+        blank = Found(
+            kind, source.id, set(), {source.peer}, {source.session}, set(), {source.id: source.session}
+        )
+        finding = found.setdefault(f"{kind} {source.id}", blank)
+        # hermes recalls for a member what its AI peer holds about them.
+        finding.peers |= {observer, about} if people[observer].is_ai else {observer}
+        finding.held.add(repeat.held)
+    return list(found.values())
+
+
+def _only_persons_served(snapshot: Snapshot, people: Mapping[str, Who]) -> dict[str, str]:
+    """An AI peer that talks to one person may know what that person said."""
+    served: dict[str, set[str]] = {}
+    for session in snapshot.sessions.values():
+        persons = {people[peer].person for peer in session.members if not people[peer].is_ai}
+        for peer in session.members:
+            if people[peer].is_ai and people[peer].person == peer:
+                served.setdefault(peer, set()).update(persons)
+    return {ai: min(persons) for ai, persons in served.items() if len(persons) == 1}

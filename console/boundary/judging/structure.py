@@ -1,0 +1,108 @@
+"""What sessions, memberships and ids prove by themselves, whatever anyone said."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from console.boundary.judging.findings import Found, Kind
+from console.boundary.judging.people import Who
+from console.boundary.reading.snapshot import Session, Snapshot
+from guard.cells import cell_tag, read_session_tag
+from guard.policy import Observation
+
+People = Mapping[str, Who]
+
+
+def foreign_conclusions(snapshot: Snapshot, people: People) -> list[Found]:
+    found: dict[tuple[Kind, str], Found] = {}
+    # Without every membership, a session only seems foreign.
+    knows_sessions = not any(gap.what == "membership" for gap in snapshot.gaps)
+    for conclusion in snapshot.conclusions:
+        observer, observed = people[conclusion.observer], people.get(conclusion.observed)
+        session = snapshot.sessions.get(conclusion.session or "")
+        is_about_another = observed and not observed.is_ai and observed.person != observer.person
+        if is_about_another and not observer.is_ai:
+            kind, other = Kind.ABOUT_ANOTHER, conclusion.observed
+        elif (
+            knows_sessions
+            and session
+            and not session.is_deleted
+            and conclusion.observer not in session.members
+        ):
+            kind, other = Kind.FOREIGN_SESSION, session.id
+        else:
+            continue
+        subject = f"{conclusion.observer} {other}"
+        finding = found.setdefault((kind, subject), Found(kind, subject, {conclusion.observer}))
+        (finding.others if kind is Kind.ABOUT_ANOTHER else finding.sessions).add(other)
+        finding.held.add(conclusion.id)
+    return list(found.values())
+
+
+def memory_files(snapshot: Snapshot, people: People) -> list[Found]:
+    """hermes uploads the agent's one USER.md under whoever writes, so the author's id proves nothing."""
+    if len({who.person for who in people.values() if not who.is_ai}) < 2:
+        return []
+    found: dict[str, Found] = {}
+    for message in snapshot.messages:
+        who = people[message.peer]
+        if message.is_memory_file and not who.is_ai and not who.owns_local_memory:
+            finding = found.setdefault(message.peer, Found(Kind.MEMORY_FILE, message.peer, {message.peer}))
+            finding.sessions.add(message.session)
+            finding.sources[message.id] = message.session
+    return list(found.values())
+
+
+def intruders(snapshot: Snapshot) -> Iterator[Found]:
+    by_tag = {cell_tag(peer): peer for peer in snapshot.peers}
+    for session in snapshot.sessions.values():
+        tag = read_session_tag(session.id)
+        if tag in by_tag and (strangers := session.members - {by_tag[tag], f"ai-{tag}"}):
+            yield Found(Kind.INTRUDER, session.id, {by_tag[tag]}, strangers, {session.id})
+
+
+def shared_sessions(snapshot: Snapshot, people: People) -> Iterator[Found]:
+    """Honcho lets any peer that was ever in a session search all of it."""
+    for session in snapshot.sessions.values():
+        if len(persons_in(session, people)) > 1:
+            yield Found(Kind.SHARED_SESSION, session.id, set(session.members), sessions={session.id})
+
+
+def shared_ais(snapshot: Snapshot, people: People) -> Iterator[Found]:
+    sessions_of = defaultdict(list)
+    for session in snapshot.sessions.values():
+        for peer in session.members:
+            if people[peer].is_ai:
+                sessions_of[peer].append(session)
+    for ai, sessions in sessions_of.items():
+        circles = [persons_in(session, people) for session in sessions]
+        everyone = set().union(*circles)
+        # Where all of them share each of its sessions anyway, it opens nothing more.
+        if len(everyone) > 1 and any(circle and circle != everyone for circle in circles):
+            humans = {peer for session in sessions for peer in session.members if not people[peer].is_ai}
+            yield Found(Kind.SHARED_AI, ai, humans | {ai}, {ai}, {session.id for session in sessions})
+
+
+def drift(snapshot: Snapshot, people: People, expected: Mapping[str, Observation]) -> Iterator[Found]:
+    """`expected` is each agent's setting, by its name."""
+    agreed = set(expected.values())
+    for session in snapshot.sessions.values():
+        own = {
+            setting
+            for agent, setting in expected.items()
+            if any(p.endswith(f"-via-hermes-{agent}") for p in session.members)
+        }
+        if len(settings := own or agreed) != 1:
+            continue
+        [setting] = settings
+        drifted = {
+            peer
+            for peer, flags in session.present.items()
+            if flags != setting.flags(of_member=not people[peer].is_ai)
+        }
+        if drifted:
+            yield Found(Kind.DRIFT, session.id, set(session.members), drifted, {session.id})
+
+
+def persons_in(session: Session, people: People) -> set[str]:
+    """A companion stands for its member, whose chats it can search."""
+    return {who.person for peer in session.members if not (who := people[peer]).is_ai or who.person != peer}

@@ -1,0 +1,69 @@
+import json
+import sys
+import time
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError, CommandParser
+
+from console.boundary import runs
+from console.boundary.failures import explain_failure, explain_gap
+from console.boundary.judging.findings import Verdict
+from console.boundary.models import Finding, Run, Workspace
+from console.core import database
+from guard.cells import HONCHO_ID
+from guard.identity import MAX_ID_LENGTH
+from guard.keys import KEY_SHAPE
+
+
+class Command(BaseCommand):
+    help = "Audit a workspace now. Exits 0 only if all of it was read and every peer is isolated."
+    requires_system_checks = ()
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--workspace", required=True)
+        parser.add_argument("--json", action="store_true", dest="as_json")
+
+    def handle(self, *args: Any, workspace: str, as_json: bool, **options: Any) -> None:
+        if (
+            not HONCHO_ID.fullmatch(workspace)
+            or len(workspace) > MAX_ID_LENGTH
+            or KEY_SHAPE.search(workspace)
+        ):
+            raise CommandError("a workspace's name has only letters, digits, _ and -, and is not a key")
+        database.migrate()
+        run = runs.request(Workspace.objects.get_or_create(name=workspace)[0], by="terminal")
+        # Where a worker has the run already, this waits for it, or takes over if that worker has died.
+        while run.finished_at is None:
+            runs.carry_out(run.pk)
+            run.refresh_from_db()
+            time.sleep(0 if run.finished_at else 1)
+        report = _report(run)
+        if as_json:
+            self.stdout.write(json.dumps(report, ensure_ascii=False))
+        else:
+            for peer in report["peers"]:
+                self.stdout.write("\t".join((peer["verdict"], peer["peer"], ", ".join(peer["reasons"]))))
+        for problem in report["problems"]:
+            self.stderr.write(problem)
+        if not (run.is_complete and all(peer["verdict"] == Verdict.ISOLATED for peer in report["peers"])):
+            sys.exit(1)
+
+
+def _report(run: Run) -> dict[str, Any]:
+    results = sorted(
+        run.peers.all(), key=lambda result: (list(Verdict).index(Verdict(result.verdict)), result.peer)
+    )
+    reasons: dict[str, set[str]] = {result.peer: set() for result in results}
+    for finding in run.workspace.findings.exclude(status=Finding.Status.RESOLVED).defer("reason"):
+        for peer in reasons.keys() & set(finding.peers) if finding.counts else ():
+            reasons[peer].add(finding.kind)
+    problems = [explain_failure(run.failure, run.failure_detail)] if run.failure else []
+    problems += [explain_gap(gap) for gap in (*run.gaps, *(gap for result in results for gap in result.gaps))]
+    return {
+        "workspace": run.workspace.name,
+        "complete": run.is_complete,
+        "peers": [
+            {"peer": r.peer, "verdict": r.verdict, "reasons": sorted(reasons[r.peer])} for r in results
+        ],
+        "problems": list(dict.fromkeys(problems)),
+    }

@@ -1,0 +1,204 @@
+"""What audits found. Ids, counts and the operators' words are stored here; memory content never is."""
+
+from django.db import models
+from django.urls import reverse
+
+from console.boundary.judging.findings import VERDICTS, Verdict
+from console.core.encryption import EncryptedTextField
+
+ID = 512
+
+
+class Workspace(models.Model):
+    name = models.CharField(max_length=ID, unique=True)
+    # Zero audits it only on demand.
+    audit_every_days = models.PositiveSmallIntegerField(default=0)
+
+    class Meta:
+        ordering = ("name",)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("workspace", args=[self.name])
+
+
+class Run(models.Model):
+    class State(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        DONE = "done"
+        FAILED = "failed"
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="runs")
+    state = models.CharField(max_length=8, choices=State, default=State.QUEUED)
+    # Empty for the schedule.
+    started_by = models.CharField(max_length=150, blank=True)
+    started_at = models.DateTimeField(auto_now_add=True)
+    finished_at = models.DateTimeField(null=True)
+    # Its worker's last sign of life. Each worker that takes it up counts as an attempt.
+    alive_at = models.DateTimeField()
+    attempt = models.PositiveSmallIntegerField(default=0)
+    # `peers`, `sessions` or `judging`.
+    stage = models.CharField(max_length=16, blank=True)
+    done = models.PositiveIntegerField(default=0)
+    total = models.PositiveIntegerField(default=0)
+    # Why it failed, as a code that `console.boundary.failures` explains, and its detail.
+    failure = models.CharField(max_length=32, blank=True)
+    failure_detail = models.TextField(blank=True)
+    is_complete = models.BooleanField(default=False)
+    # `snapshot.Gap`s as dicts.
+    gaps = models.JSONField(default=list)
+    # peers, sessions, messages and conclusions.
+    counts = models.JSONField(default=dict)
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint(
+                fields=("workspace",), condition=models.Q(finished_at=None), name="one_unfinished_run"
+            ),
+        )
+
+    def __str__(self) -> str:
+        return f"audit {self.pk}"
+
+
+class PeerResult(models.Model):
+    run = models.ForeignKey(Run, models.CASCADE, related_name="peers", db_index=False)
+    peer = models.CharField(max_length=ID)
+    verdict = models.CharField(max_length=16, choices=[(verdict.value, verdict.value) for verdict in Verdict])
+    # As in `judging.people.Who`. A person whom the operator named is `person:<pk>`.
+    person = models.CharField(max_length=ID)
+    is_ai = models.BooleanField()
+    in_group = models.BooleanField()
+    sessions = models.JSONField()
+    messages = models.PositiveIntegerField()
+    conclusions = models.PositiveIntegerField()
+    dreamt = models.PositiveIntegerField()
+    card_lines = models.PositiveIntegerField()
+    gaps = models.JSONField()
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=("run", "peer"), name="one_result_per_peer"),)
+
+    def __str__(self) -> str:
+        return f"{self.peer}: {self.verdict}"
+
+
+class SessionResult(models.Model):
+    run = models.ForeignKey(Run, models.CASCADE, related_name="sessions", db_index=False)
+    session = models.CharField(max_length=ID)
+    # Everyone who was ever in it, and those of them who have left.
+    members = models.JSONField()
+    left = models.JSONField()
+    # How many messages each peer wrote.
+    authors = models.JSONField()
+    is_deleted = models.BooleanField()
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=("run", "session"), name="one_result_per_session"),)
+
+    def __str__(self) -> str:
+        return self.session
+
+
+class Finding(models.Model):
+    """Lives across audits. The lists are as in `judging.findings.Found`."""
+
+    class Status(models.TextChoices):
+        OPEN = "open"
+        ACKNOWLEDGED = "acknowledged"
+        DISMISSED = "dismissed"
+        RESOLVED = "resolved"
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="findings", db_index=False)
+    kind = models.CharField(max_length=32)
+    subject = models.CharField(max_length=2 * ID + 1)
+    status = models.CharField(max_length=16, choices=Status, default=Status.OPEN)
+    peers = models.JSONField()
+    others = models.JSONField()
+    sessions = models.JSONField()
+    held = models.JSONField()
+    sources = models.JSONField()
+    # The audit that opened it, or opened it again; the last that saw it; and the clean one after that.
+    opened_in = models.ForeignKey(Run, models.PROTECT, related_name="opened")
+    seen_in = models.ForeignKey(Run, models.PROTECT, related_name="+")
+    resolved_in = models.ForeignKey(Run, models.PROTECT, null=True, related_name="resolved")
+    # Its session or source has been deleted, and what came of it is still there.
+    outlives_source = models.BooleanField(default=False)
+    decided_by = models.CharField(max_length=150, blank=True)
+    decided_at = models.DateTimeField(null=True)
+    reason = EncryptedTextField(null=True)
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint(fields=("workspace", "kind", "subject"), name="each_finding_once"),
+        )
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.subject}"
+
+    @property
+    def verdict(self) -> Verdict:
+        return VERDICTS[self.kind]
+
+    @property
+    def counts(self) -> bool:
+        """Towards its peers' verdicts. A suspicion can be dismissed as mistaken; a proven fact stays one."""
+        is_mistaken = self.status == self.Status.DISMISSED and self.verdict is Verdict.SUSPECTED
+        return self.status != self.Status.RESOLVED and not is_mistaken
+
+
+class Person(models.Model):
+    """The operator's word on who is behind some peers."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="people")
+    name = EncryptedTextField()
+    is_ai = models.BooleanField(default=False)
+    # The agent's USER.md and MEMORY.md are about this person.
+    owns_local_memory = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class NamedPeer(models.Model):
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="named_peers", db_index=False)
+    peer = models.CharField(max_length=ID)
+    person = models.ForeignKey(Person, models.CASCADE, related_name="peers")
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=("workspace", "peer"), name="one_person_per_peer"),)
+
+    def __str__(self) -> str:
+        return self.peer
+
+
+class Acceptance(models.Model):
+    """Gives an exposed peer its recall back, for as long as it joins no further foreign session."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="acceptances")
+    peer = models.CharField(max_length=ID)
+    sessions = models.JSONField()
+    accepted_by = models.CharField(max_length=150)
+    accepted_at = models.DateTimeField(auto_now_add=True)
+    reason = EncryptedTextField()
+    withdrawn_by = models.CharField(max_length=150, blank=True)
+    withdrawn_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"acceptance of {self.peer}"
+
+
+class Reveal(models.Model):
+    """Someone asked to see a peer's memory. Written before anything is fetched."""
+
+    workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="reveals")
+    peer = models.CharField(max_length=ID)
+    revealed_by = models.CharField(max_length=150)
+    at = models.DateTimeField(auto_now_add=True)
+    reason = EncryptedTextField()
+
+    def __str__(self) -> str:
+        return f"reveal of {self.peer}"

@@ -1,0 +1,1 @@
+"""Reads a workspace from Honcho, and changes nothing there. No Django."""

@@ -1,0 +1,116 @@
+"""The audit's way to Honcho. There is no read-only key, so this list is what keeps it from writing.
+
+Nothing here chats, searches, dreams or creates, so a mistyped workspace stays unmade and no token is spent.
+"""
+
+import re
+import time
+from collections.abc import Callable
+from typing import Any
+
+import httpx
+
+from guard.keys import Key
+from guard.network import Pool
+
+# Honcho's own ids, and the `scope.` ones that it makes itself.
+_ID = re.compile(r"[A-Za-z0-9_-][A-Za-z0-9_.-]{0,511}")
+READS = {
+    "peers": ("POST", "peers/list"),
+    "sessions": ("POST", "sessions/list"),
+    "conclusions": ("POST", "conclusions/list"),
+    "sessions of a peer": ("POST", "peers/{}/sessions"),
+    "card": ("GET", "peers/{}/card"),
+    "representation": ("POST", "peers/{}/representation"),
+    "members": ("GET", "sessions/{}/peers"),
+    "observation": ("GET", "sessions/{}/peers/{}/config"),
+    "messages": ("POST", "sessions/{}/messages/list"),
+    "message": ("GET", "sessions/{}/messages/{}"),
+}
+_BODY_FIELDS = {"filters", "target", "max_conclusions"}
+PAUSES = (0.5, 1.0, 2.0, 4.0, 8.0)
+_LONGEST_PAUSE = 30.0
+# After this many reads in a row have used up their tries, Honcho is taken to be down.
+_FAILURES_IN_A_ROW = 3
+_TIMEOUT = httpx.Timeout(30).as_dict()
+
+
+class Unreadable(Exception):
+    """One read failed. The message is in our own words, since Honcho's can quote a key or a message."""
+
+
+class Missing(Unreadable):
+    pass
+
+
+class Stopped(Exception):
+    """There is no point in reading on. `code` is `key_rejected` or `honcho_down`."""
+
+    def __init__(self, code: str, detail: str) -> None:
+        super().__init__(code, detail)
+        self.code, self.detail = code, detail
+
+
+class Client:
+    def __init__(
+        self,
+        url: str,
+        key: Callable[[], Key],
+        workspace: str,
+        *,
+        pauses: tuple[float, ...] | None = None,
+        on_request: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`key` is asked for each request, so that a rotation does not end a long audit."""
+        self._url, self._key, self._workspace = url.rstrip("/"), key, workspace
+        self._pauses = PAUSES if pauses is None else pauses
+        self._on_request = on_request
+        self._pool = Pool(httpx.URL(self._url))
+        self._failures = 0
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def read(self, what: str, *ids: str, query: dict[str, Any] | None = None, **body: Any) -> Any:
+        method, path = READS[what]
+        if not all(_ID.fullmatch(name) for name in (self._workspace, *ids)) or body.keys() - _BODY_FIELDS:
+            raise Unreadable("an id or a field is not allowed")
+        url = f"{self._url}/v3/workspaces/{self._workspace}/{path.format(*ids)}"
+        response = self._send(method, url, query, body if method == "POST" else None)
+        if response.status_code == httpx.codes.NOT_FOUND:
+            raise Missing("HTTP 404")
+        if not response.is_success:
+            raise Unreadable(f"HTTP {response.status_code}")
+        try:
+            return response.json()
+        except ValueError:
+            raise Unreadable("the answer is not JSON") from None
+
+    def _send(self, method: str, url: str, query: dict[str, Any] | None, body: object) -> httpx.Response:
+        for pause in (*self._pauses, None):
+            self._on_request()
+            headers = {"authorization": f"Bearer {self._key().value}"}
+            request = httpx.Request(
+                method, url, params=query, json=body, headers=headers, extensions={"timeout": _TIMEOUT}
+            )
+            asked_for = 0.0
+            try:
+                response = self._pool.send(request)
+                response.read()
+            except httpx.HTTPError as error:
+                failure = type(error).__name__
+            else:
+                failure = f"HTTP {response.status_code}"
+                if response.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
+                    raise Stopped("key_rejected", failure)
+                if not (response.is_server_error or response.status_code == httpx.codes.TOO_MANY_REQUESTS):
+                    self._failures = 0
+                    return response
+                retry_after = response.headers.get("retry-after", "")
+                asked_for = float(retry_after) if retry_after.isdecimal() else 0.0
+            if pause is not None:
+                time.sleep(min(max(pause, asked_for), _LONGEST_PAUSE))
+        self._failures += 1
+        if self._failures >= _FAILURES_IN_A_ROW:
+            raise Stopped("honcho_down", failure)
+        raise Unreadable(failure)

@@ -1,0 +1,84 @@
+"""Reads all of a workspace that the audit needs. What cannot be read becomes a gap, never silence."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from console.boundary.reading.client import Missing, Unreadable
+from console.boundary.reading.reader import Reader
+from console.boundary.reading.snapshot import Gap, Session, Snapshot
+
+# The stage (`peers` or `sessions`), how many of it are done, and how many there are.
+Progress = Callable[[str, int, int], None]
+
+
+def collect(reader: Reader, progress: Progress = lambda stage, done, total: None) -> Snapshot:
+    """Memory is read before its sources, so that in a live workspace no conclusion seems to lack one."""
+    snapshot = Snapshot()
+    with _noting(snapshot, "peers"), suppress(Missing):
+        snapshot.peers = reader.peers()
+    if not snapshot.peers:
+        snapshot.gaps = snapshot.gaps or [Gap("workspace", "no peers")]
+        return snapshot
+
+    _read_conclusions(reader, snapshot, progress)
+    pairs = {(c.observer, c.observed) for c in snapshot.conclusions} | {
+        (peer, peer) for peer in snapshot.peers
+    }
+    for observer, observed in sorted(pairs):
+        with _noting(snapshot, "card", peer=observer):
+            snapshot.cards += reader.card(observer, observed)
+    for peer in snapshot.peers:
+        with _noting(snapshot, "membership"):
+            for name in reader.sessions_of(peer):
+                snapshot.sessions.setdefault(name, Session(name)).members.add(peer)
+    with _noting(snapshot, "sessions"):
+        for name in reader.sessions():
+            snapshot.sessions.setdefault(name, Session(name))
+    for done, session in enumerate(snapshot.sessions.values()):
+        progress("sessions", done, len(snapshot.sessions))
+        _read_session(reader, snapshot, session)
+
+    seen = {peer for session in snapshot.sessions.values() for peer in session.members}
+    for latecomer in sorted(
+        (seen | {conclusion.observer for conclusion in snapshot.conclusions}) - set(snapshot.peers)
+    ):
+        snapshot.peers.append(latecomer)
+        snapshot.gaps.append(Gap("peer", "not in the list of peers", peer=latecomer))
+    return snapshot
+
+
+def _read_conclusions(reader: Reader, snapshot: Snapshot, progress: Progress) -> None:
+    with _noting(snapshot, "conclusions"):
+        before = reader.count_conclusions()
+        for done, peer in enumerate(snapshot.peers):
+            progress("peers", done, len(snapshot.peers))
+            with _noting(snapshot, "conclusions", peer=peer):
+                snapshot.conclusions += reader.conclusions(peer)
+        # Some observers, such as scopes, are in no list of peers.
+        if not snapshot.gaps and len(snapshot.conclusions) < min(before, reader.count_conclusions()):
+            snapshot.conclusions = reader.conclusions()
+
+
+def _read_session(reader: Reader, snapshot: Snapshot, session: Session) -> None:
+    with _noting(snapshot, "session", session=session.id):
+        try:
+            present = reader.members(session.id)
+            session.members.update(present)
+            messages = reader.messages(session.id)
+        except Missing:
+            session.is_deleted = True
+            return
+        session.members.update(message.peer for message in messages)
+        snapshot.messages += messages
+        for peer in present:
+            # It may have left this moment.
+            with suppress(Missing):
+                session.present[peer] = reader.observation(session.id, peer)
+
+
+@contextmanager
+def _noting(snapshot: Snapshot, what: str, **whose: str) -> Iterator[None]:
+    try:
+        yield
+    except Unreadable as error:
+        snapshot.gaps.append(Gap(what, str(error), **whose))

@@ -1,0 +1,180 @@
+"""Whole listings, as typed rows. Each is checked against Honcho's own count, or raises Unreadable."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from sys import intern
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from console.boundary.reading.client import Client, Unreadable
+from console.boundary.reading.snapshot import CardLine, Conclusion, Message
+
+PAGE_SIZE = 100
+Row = dict[str, Any]
+Parsed = TypeVar("Parsed")
+_NO_ID_FILTER = ("messages", "members")
+_MEMORY_FILE_TAG = "<prior_memory_file>"
+
+
+class _Page(BaseModel):
+    items: list[Row]
+    total: int
+
+
+class Reader:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    def close(self) -> None:
+        self._client.close()
+
+    def peers(self) -> list[str]:
+        return self._all(_id, "peers")
+
+    def sessions(self) -> list[str]:
+        return self._all(_id, "sessions")
+
+    def sessions_of(self, peer: str) -> list[str]:
+        """Also those that it has left."""
+        return self._all(_id, "sessions of a peer", peer)
+
+    def members(self, session: str) -> list[str]:
+        return self._all(_id, "members", session)
+
+    def observation(self, session: str, peer: str) -> tuple[bool, bool]:
+        """observe_me and observe_others, with Honcho's defaults."""
+        config = self._client.read("observation", session, peer)
+        return _parsed(lambda: (config.get("observe_me") is not False, config.get("observe_others") is True))
+
+    def messages(self, session: str) -> list[Message]:
+        """Oldest first."""
+        return self._all(_message, "messages", session)
+
+    def message(self, session: str, message_id: str) -> Message:
+        row = self._client.read("message", session, message_id)
+        return _parsed(lambda: _message(row))
+
+    def conclusions(self, observer: str | None = None) -> list[Conclusion]:
+        return self._all(_conclusion, "conclusions", filters={"observer_id": observer} if observer else {})
+
+    def count_conclusions(self) -> int:
+        return self._page("conclusions", (), {}, size=1).total
+
+    def card(self, observer: str, observed: str) -> list[CardLine]:
+        answer = self._client.read("card", observer, query={"target": observed})
+        return _parsed(
+            lambda: [CardLine(observer, observed, _text(line)) for line in answer["peer_card"] or ()]
+        )
+
+    def representation(self, peer: str) -> str:
+        """Honcho's own summary, which holds at most 100 conclusions."""
+        answer = self._client.read("representation", peer, max_conclusions=100)
+        return _parsed(lambda: _text(answer["representation"]))
+
+    def _all(
+        self, parse: Callable[[Row], Parsed], what: str, *ids: str, filters: Row | None = None
+    ) -> list[Parsed]:
+        rows, total = self._paged(what, ids, filters or {})
+        if len(rows) < total:
+            # Rows that share a timestamp come in no fixed order, so pages repeat some and skip others.
+            again = self._paged if what in _NO_ID_FILTER else self._halved
+            rows, total = again(what, ids, filters or {})
+        if len(rows) < total:
+            raise Unreadable(f"got {len(rows)} of {total} rows")
+        return _parsed(lambda: [parse(row) for row in rows.values()])
+
+    def _paged(self, what: str, ids: tuple[str, ...], filters: Row) -> tuple[dict[str, Row], int]:
+        first = page = self._page(what, ids, filters)
+        rows = _by_id(first)
+        # Bounded by the first count, so that a listing which grows as it is read still ends.
+        for number in range(2, -(-first.total // PAGE_SIZE) + 2):
+            if len(rows) >= page.total or not page.items:
+                break
+            page = self._page(what, ids, filters, number)
+            rows |= _by_id(page)
+        return rows, page.total
+
+    def _halved(self, what: str, ids: tuple[str, ...], filters: Row) -> tuple[dict[str, Row], int]:
+        """Split by id until each part fits one page. The server's order of ids need not be Python's."""
+        rows: dict[str, Row] = {}
+        pivots: set[str] = set()
+        ranges: list[Row] = [{}]
+        before = self._page(what, ids, filters, size=1).total
+        while ranges:
+            bounds = ranges.pop()
+            page = self._page(what, ids, filters | ({"id": bounds} if bounds else {}))
+            found = _by_id(page)
+            rows |= found
+            if len(found) < page.total:
+                candidates = sorted(found.keys() - pivots, key=str.casefold)
+                if not candidates:
+                    break
+                pivots.add(pivot := candidates[len(candidates) // 2])
+                ranges += [bounds | {"lt": pivot}, bounds | {"gt": pivot}]
+        # Rows come and go in a live workspace. What was there throughout must have been read.
+        return rows, min(before, self._page(what, ids, filters, size=1).total)
+
+    def _page(
+        self, what: str, ids: tuple[str, ...], filters: Row, number: int = 1, size: int = PAGE_SIZE
+    ) -> _Page:
+        body = {"filters": filters} if filters else {}
+        try:
+            return _Page.model_validate(
+                self._client.read(what, *ids, query={"page": number, "size": size}, **body)
+            )
+        except ValidationError:
+            raise Unreadable("the answer is not a listing") from None
+
+
+def _by_id(page: _Page) -> dict[str, Row]:
+    return _parsed(lambda: {_id(row): row for row in page.items})
+
+
+def _parsed(parse: Callable[[], Parsed]) -> Parsed:
+    try:
+        return parse()
+    except (KeyError, TypeError, ValueError, AttributeError):
+        raise Unreadable("a row is not as Honcho documents it") from None
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError
+    return value
+
+
+def _id(row: Row) -> str:
+    return _text(row["id"])
+
+
+def _time(row: Row) -> float:
+    at = datetime.fromisoformat(row["created_at"])
+    return (at if at.tzinfo else at.replace(tzinfo=UTC)).timestamp()
+
+
+def _message(row: Row) -> Message:
+    content, source = _text(row["content"]), (row.get("metadata") or {}).get("source")
+    is_memory_file = source == "local_memory" or content.lstrip().startswith(_MEMORY_FILE_TAG)
+    is_upload = is_memory_file or source == "local_jsonl"
+    return Message(
+        _id(row),
+        intern(row["session_id"]),
+        intern(row["peer_id"]),
+        _time(row),
+        content,
+        is_memory_file,
+        is_upload,
+    )
+
+
+def _conclusion(row: Row) -> Conclusion:
+    session = row.get("session_id")
+    observer, observed, level = (
+        intern(row["observer_id"]),
+        intern(row["observed_id"]),
+        intern(row.get("level") or "explicit"),
+    )
+    return Conclusion(
+        _id(row), observer, observed, session and intern(session), level, _time(row), _text(row["content"])
+    )

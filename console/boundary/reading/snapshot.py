@@ -1,0 +1,73 @@
+"""A workspace as it was read. Its text lives in memory for one audit, and is never stored."""
+
+import hashlib
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    id: str
+    session: str
+    peer: str
+    at: float
+    content: str = field(repr=False)
+    # Nobody typed these: hermes's USER.md or MEMORY.md, and any other file.
+    is_memory_file: bool = False
+    is_upload: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Conclusion:
+    id: str
+    observer: str
+    observed: str
+    session: str | None
+    level: str
+    at: float
+    content: str = field(repr=False)
+
+    @property
+    def is_dreamt(self) -> bool:
+        return self.level != "explicit"
+
+
+@dataclass(frozen=True, slots=True)
+class CardLine:
+    observer: str
+    observed: str
+    content: str = field(repr=False)
+
+    def mark(self, secret: bytes) -> str:
+        """A line has no id. This names it, keyed so that a stored name confirms no guess at its text."""
+        named = f"{self.observer}\n{self.observed}\n{self.content}".encode(errors="replace")
+        return "card:" + hashlib.blake2b(named, key=secret[:64], digest_size=12).hexdigest()
+
+
+@dataclass(slots=True)
+class Session:
+    id: str
+    # Everyone who was ever in it.
+    members: set[str] = field(default_factory=set)
+    # Those in it now, with (observe_me, observe_others).
+    present: dict[str, tuple[bool, bool]] = field(default_factory=dict)
+    is_deleted: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    """Something that could not be read. Without a peer or a session, it leaves every peer in doubt."""
+
+    what: str
+    why: str
+    peer: str | None = None
+    session: str | None = None
+
+
+@dataclass(slots=True)
+class Snapshot:
+    peers: list[str] = field(default_factory=list)
+    sessions: dict[str, Session] = field(default_factory=dict)
+    messages: list[Message] = field(default_factory=list)
+    conclusions: list[Conclusion] = field(default_factory=list)
+    cards: list[CardLine] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
