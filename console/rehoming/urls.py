@@ -1,3 +1,7 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from console.rehoming import views
+
+urlpatterns = [
+    path("from/<str:workspace>/", views.rehome, name="rehome"),
+]
