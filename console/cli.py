@@ -15,6 +15,7 @@ usage: peerwall COMMAND [options]
   demo [--bind HOST:PORT]    run it on throwaway data, with simulated agents
   enrol NAME                 register an agent and print its report token
   log [--json]               print the reasoning log
+  audit --workspace W        audit a workspace now; --json for programs
   rotate-master-key          encrypt the console's data again under a new master key
 
 `peerwall COMMAND --help` explains one, and `peerwall help` lists Django's commands too."""

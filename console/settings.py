@@ -27,6 +27,8 @@ INSTALLED_APPS = [
     "console.agents",
     "console.keys",
     "console.rotation",
+    "console.boundary",
+    "console.rehoming",
     "console.reviews",
     "console.dashboard",
     "django.contrib.auth",
@@ -94,14 +96,16 @@ CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_BEAT_SCHEDULE_FILENAME = str(DATA_DIR / "beat-schedule")
+_SECONDS_BETWEEN = {
+    "console.accounts.tasks.prune_sessions": 3600,
+    "console.agents.tasks.prune_processes": 3600,
+    "console.core.tasks.prune_queue": 3600,
+    "console.rotation.tasks.follow_keeper": 60,
+    "console.boundary.tasks.keep_audits_going": 60,
+    "console.rehoming.tasks.keep_rehomings_going": 60,
+}
 CELERY_BEAT_SCHEDULE = {
-    task: {"task": task, "schedule": 60 * 60}
-    for task in (
-        "console.accounts.tasks.prune_sessions",
-        "console.agents.tasks.prune_processes",
-        "console.core.tasks.prune_queue",
-        "console.rotation.tasks.follow_keeper",
-    )
+    task: {"task": task, "schedule": seconds} for task, seconds in _SECONDS_BETWEEN.items()
 }
 
 # Sign-in

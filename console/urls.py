@@ -12,5 +12,7 @@ urlpatterns = [
     path("keys/", include("console.rotation.urls")),
     path("", include("console.reviews.urls")),
     path("", include("console.agents.urls")),
+    path("audit/", include("console.boundary.urls")),
+    path("rehoming/", include("console.rehoming.urls")),
     path("", dashboard, name="dashboard"),
 ]

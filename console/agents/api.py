@@ -15,6 +15,7 @@ from ninja.security import HttpBearer
 from console.agents import budgets, enrolment, heartbeats
 from console.agents.ingest import reading, storing
 from console.agents.models import Agent
+from console.boundary import acceptances
 from guard.report.events import (
     MAX_BATCH_BYTES,
     MAX_BATCH_EVENTS,
@@ -59,7 +60,8 @@ def events(request: AgentRequest, batch: Batch) -> Receipt:
 @api.post("/heartbeat", response=HeartbeatReply)
 def heartbeat(request: AgentRequest, beat: Heartbeat) -> HeartbeatReply:
     heartbeats.record(_own_agent(request, beat.agent), beat)
-    return HeartbeatReply(limits=budgets.limits_for(request.auth))
+    accepted = acceptances.for_heartbeat(beat.workspace or "")
+    return HeartbeatReply(limits=budgets.limits_for(request.auth), accepted=accepted)
 
 
 def _own_agent(request: AgentRequest, claimed: str) -> Agent:

@@ -62,7 +62,8 @@ def find_access() -> Access:
     else:
         raise NoAccess(
             _(
-                "The console has no Honcho key. Give the keeper one, or set PEERWALL_KEY_FILE or HONCHO_API_KEY."
+                "The console has no Honcho key. Give the keeper one, "
+                "or set PEERWALL_KEY_FILE or HONCHO_API_KEY."
             )
         )
     try:

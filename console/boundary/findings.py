@@ -69,7 +69,7 @@ class _Remains:
                 finding.held
             )
         if finding.held:
-            # Still there and no longer found means that the operator has explained it, or its session is gone.
+            # With its session still there, it is no longer found because the operator explained it.
             return not self._sessions.issuperset(finding.sessions) and not self._held.isdisjoint(finding.held)
         lost_session = finding.kind != Kind.DRIFT and not self._sessions.issuperset(finding.sessions)
         return lost_session and not self._with_memory.isdisjoint(finding.peers)

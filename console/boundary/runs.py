@@ -148,9 +148,11 @@ def _declared(workspace: Workspace) -> dict[str, Who]:
 
 
 def _expected(workspace: Workspace) -> dict[str, Observation]:
-    reports = Process.objects.filter(workspace=workspace.name, observation__isnull=False).order_by("seen_at")
+    reports = Process.objects.filter(workspace=workspace.name).order_by("seen_at")
     return {
-        agent: Observation(**setting) for agent, setting in reports.values_list("agent__name", "observation")
+        agent: Observation(**setting)
+        for agent, setting in reports.values_list("agent__name", "observation")
+        if setting
     }
 
 

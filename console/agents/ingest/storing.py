@@ -25,6 +25,7 @@ def store(agent: Agent, raw_events: Iterable[object]) -> Receipt:
         agent = Agent.objects.select_for_update().get(pk=agent.pk)
         new = _claim_unseen(agent, items)
         _follow_sequence(agent, new)
+        _note_kinships(new)
         rows = [_row(agent, item, now) for item in new]
         decisions = [row for row in rows if isinstance(row, models.Decision)]
         sightings = [
@@ -95,6 +96,16 @@ def _decision_row(agent: Agent, event: events.Decision) -> models.Decision:
         granted=str(event.granted or ""),
         keys_removed=event.keys_removed,
     )
+
+
+def _note_kinships(items: list[Event | Unreadable]) -> None:
+    marked = {
+        (d.workspace, d.peer, d.person)
+        for d in items
+        if isinstance(d, events.Decision) and d.peer and d.person
+    }
+    rows = [models.Kinship(workspace=workspace, peer=peer, mark=mark) for workspace, peer, mark in marked]
+    models.Kinship.objects.bulk_create(rows, ignore_conflicts=True)
 
 
 def _insert(rows: list[Model]) -> None:

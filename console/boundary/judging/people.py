@@ -1,4 +1,4 @@
-"""Who is behind each peer. The operator's word comes first; after that, only what an id proves or suggests."""
+"""Who is behind each peer. The operator's word comes first, and then what an id proves or suggests."""
 
 import re
 from collections.abc import Iterable, Mapping
