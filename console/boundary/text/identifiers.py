@@ -15,6 +15,8 @@ DIGIT_WORDS = {word: str(digit) for digit, word in enumerate(_ENGLISH_DIGITS)} |
 _HAN_DIGITS = "零〇一幺二两三四五六七八九壹贰叁肆伍陆柒捌玖"
 FROM_HAN = str.maketrans(_HAN_DIGITS, "0011223456789123456789")
 _TWO_DIGIT_COUNTRY = re.compile(r"2[07]|3[0-469]|4[013-9]|5[1-8]|6[0-6]|8[1246]|9[0-58]")
+_COMPACT_DATE = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-2]\d|3[01])")
+_MOBILE = re.compile(r"1[3-9]\d{9}")
 
 _DIGIT_WORD = "|".join(DIGIT_WORDS)
 _DIGIT = f"[0-9{_HAN_DIGITS}]"
@@ -29,9 +31,11 @@ EMAIL = (
 DATE = r"(?:(?:19|20)\d\d[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:19|20)\d\d)(?!\d)"
 NUMBER = (
     rf"(?:\d{{17}}|\d{{6}}[ -]\d{{8}}[ -]\d{{3}})x|\d{{{_WHOLE_NUMBER},40}}"
-    rf"|\+?{_DIGIT}(?:(?:[ .()·-]{{1,3}}(?!\d{{12}}))?{_DIGIT}){{{_SHORTEST_NUMBER - 1},21}}"
+    rf"|\+?{_DIGIT}(?:(?:[ ./()·-]{{1,3}}(?!\d{{12}}))?{_DIGIT}){{{_SHORTEST_NUMBER - 1},21}}"
 )
-SPELLED_NUMBER = rf"(?:{_DIGIT_WORD})(?:[ ,-]{{1,2}}(?:{_DIGIT_WORD})\b){{{_SHORTEST_NUMBER - 1},21}}"
+SPELLED_NUMBER = rf"(?:{_DIGIT_WORD})(?:[ ,-]{{1,2}}(?:{_DIGIT_WORD})(?![a-z])){{{_SHORTEST_NUMBER - 1},21}}"
+# The letters of "tel13900000000" or "G12345678", which would otherwise swallow the digits.
+PREFIX = rf"[a-z]{{1,12}}(?=-?\d(?:[ -]?\d){{{_SHORTEST_NUMBER - 1}}})"
 CODE = r"[a-z]{1,4}-?\d{2,20}(?:-?[a-z]{0,4}\d{1,20}){0,5}(?:-?[a-z]{1,2})?(?![a-z0-9])"
 
 
@@ -43,13 +47,22 @@ def number(written: str) -> list[str]:
     """One identifier, or plain numbers when the digits are an amount, a range of years or a list."""
     groups = re.findall(r"\d+x?", written.translate(FROM_HAN))
     digits = "".join(groups)
-    if re.fullmatch(r"\d+\.\d\d?|(?:(?:19|20)\d\d\D*)+|\d\d?(?:[.-]\d\d?){1,3}", written):
+    if re.fullmatch(r"\d+\.\d\d?|(?:(?:19|20)\d\d\D*)+|\d\d?(?:[./-]\d\d?){1,3}", written):
         return groups
-    national = _without_dialling_prefix(digits, international=written.startswith("+"))
+    if day := _COMPACT_DATE.fullmatch(written):
+        return [part.lstrip("0") for part in day.groups()]
+    international = written.startswith("+") or [*map(len, groups)] == [1, 3, 3, 4]
+    national = _without_dialling_prefix(digits, international=international)
     is_round = len(national) < _WHOLE_NUMBER and national.endswith("000")
     if is_round or len(set(national)) < 3 or national in "01234567890":
         return [digits]
-    return [MARK + national]
+    return [MARK + found for found in dict.fromkeys([national, *_mobiles_among(groups)])]
+
+
+def _mobiles_among(groups: list[str]) -> list[str]:
+    """Chinese mobile numbers that ran together with a neighbouring number."""
+    runs = ("".join(groups[start : start + size]) for start in range(len(groups)) for size in (1, 2, 3))
+    return [run for run in runs if _MOBILE.fullmatch(run)]
 
 
 def spelled_number(written: str) -> list[str]:

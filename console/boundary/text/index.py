@@ -1,8 +1,9 @@
-"""Finds the few passages worth comparing with a held text, at a cost that the workspace's size does not raise.
+"""Finds the few passages worth comparing with a held text, at the same cost in a workspace of any size.
 
-A key is a word, or a run of two or four units; runs keep working when every single word is frequent. Keys
-are hashed into flat arrays, as a dict of millions would not fit in memory. A collision only adds a candidate.
-Units are numbered in a fixed order and integers hash alike in every process, so results are repeatable.
+A key is a word, or a run of two or four units; runs keep working when every single word is frequent. Runs
+are hashed into flat arrays, as a dict of millions would not fit in memory. A fact has several, so it survives
+a collision; an identifier has one key, so words have slots of their own. Units are numbered in a fixed order
+and integers hash alike in every process, so results are repeatable.
 """
 
 from array import array
@@ -21,7 +22,7 @@ _SPEAKER_BITS = 16
 _ROOM = _ANY_SPEAKER + _NEW_SPEAKER
 _SLOTS_PER_UNIT = 4
 _MOST_SLOTS = 1 << 23
-_ENTRIES_PER_LOOKUP = 64
+_ENTRIES_PER_LOOKUP = 48
 
 
 class Index:
@@ -30,7 +31,9 @@ class Index:
         self._passages = passages
         self._is_han = vocabulary.is_han
         size = sum(len(passage.units) for passage in asked) * _SLOTS_PER_UNIT
-        self._size = min(size + 4096, _MOST_SLOTS) | 1
+        self._run_slots = min(size + 4096, _MOST_SLOTS) | 1
+        self._word_slots = len(vocabulary.spellings)
+        self._size = self._word_slots + self._run_slots
         self._room = bytearray(self._size)
         for passage in asked:
             for slot in self._slots(passage.units):
@@ -41,11 +44,14 @@ class Index:
         self._passage = array("I", [0])
         self._fill()
 
-    def candidates(self, units: Sequence[int], limit: int) -> list[Passage]:
-        """The passages that share the most of the rarest keys of `units`."""
+    def candidates(self, units: Sequence[int], limit: int, *, popular: bool = False) -> list[Passage]:
+        """The passages that share the most of the rarest keys of `units`.
+
+        Keys that many people use point at no one source, and are followed only if `popular` is set.
+        """
         head, following, passage = self._head, self._next, self._passage
         found = []
-        slots = dict.fromkeys(filter(head.__getitem__, self._slots(units)))
+        slots = dict.fromkeys(filter((head if popular else self._room).__getitem__, self._slots(units)))
         for slot in sorted(slots, key=self._room.__getitem__, reverse=True):
             entry = head[slot]
             while entry:
@@ -54,13 +60,16 @@ class Index:
             if len(found) >= _ENTRIES_PER_LOOKUP + 2 * len(units):
                 break
         found.sort()  # so that the earlier passage wins a tie
-        return [self._passages[number] for number, _ in Counter(found).most_common(limit)]
+        votes = Counter(found)
+        ranked = sorted(votes, key=votes.__getitem__, reverse=True)
+        return [self._passages[number] for number in ranked[:limit]]
 
     def _slots(self, units: Sequence[int]) -> Iterator[int]:
         units = list(filter(None, units))
-        words = zip(filterfalse(self._is_han.__getitem__, units))
+        words = filterfalse(self._is_han.__getitem__, units)
         fours = zip(units, units[1:], units[2:], units[3:], strict=False)
-        return map(self._size.__rmod__, map(hash, chain(words, pairwise(units), fours)))
+        runs = map(self._run_slots.__rmod__, map(hash, chain(pairwise(units), fours)))
+        return chain(words, map(self._word_slots.__add__, runs))
 
     def _fill(self) -> None:
         room, head, following, entries = self._room, self._head, self._next, self._passage

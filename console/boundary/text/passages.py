@@ -1,9 +1,8 @@
 """Cuts messages into passages of bounded length, so that a long one costs no more than many short ones."""
 
 from array import array
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from math import log2
 from typing import NamedTuple
 
 from console.boundary.text.records import Text
@@ -11,8 +10,6 @@ from console.boundary.text.vocabulary import Vocabulary
 
 _LENGTH = 96
 _OVERLAP = 24
-# Counted as if this much other text had been seen, so that nothing looks frequent in a tiny workspace.
-_UNSEEN_UNITS = 20_000
 
 
 class Passage(NamedTuple):
@@ -22,6 +19,11 @@ class Passage(NamedTuple):
     @property
     def units(self) -> Sequence[int]:
         return memoryview(self.packed).cast("I")
+
+    @property
+    def content(self) -> list[int]:
+        """The units without the clause breaks."""
+        return list(filter(None, self.units))
 
 
 def windows(units: "array[int]") -> Iterator["array[int]"]:
@@ -52,20 +54,3 @@ def by_owner(passages: Iterable[Passage]) -> dict[str, list[Passage]]:
     for passage in passages:
         grouped[passage.text.owner].append(passage)
     return dict(grouped)
-
-
-def rarity(owners: Iterable[Sequence[Passage]], vocabulary: Vocabulary) -> Sequence[float]:
-    """The bits of surprise in each unit.
-
-    The owner who uses a unit most is left out of its count: a secret is no less one for being dwelt on.
-    """
-    total, most = [0] * len(vocabulary.spellings), [0] * len(vocabulary.spellings)
-    for passages in owners:
-        counts: Counter[int] = Counter()
-        for passage in passages:
-            counts.update(passage.units)
-        for unit, count in counts.items():
-            total[unit] += count
-            most[unit] = max(most[unit], count)
-    size = sum(total) + _UNSEEN_UNITS
-    return array("d", (log2(size / (uses - top + 1)) for uses, top in zip(total, most, strict=True)))

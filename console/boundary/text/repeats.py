@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from math import log2
 
-from console.boundary.text.evidence import Reading, accounts_for, shared_fact, surprise
+from console.boundary.text.chance import Chance, beyond_chance, leeway
+from console.boundary.text.evidence import LEAST_DETAIL, Reading, shared_fact
+from console.boundary.text.excuses import OwnWords, is_common_knowledge
 from console.boundary.text.index import Index
-from console.boundary.text.passages import Passage, by_owner, cut, first_sayings, rarity
+from console.boundary.text.passages import Passage, by_owner, cut, first_sayings
 from console.boundary.text.records import Repeat, Text
-from console.boundary.text.vocabulary import IDENTIFIER, Vocabulary
+from console.boundary.text.vocabulary import Vocabulary
 
-MANY_PEOPLE = 4
-# A match must be this many bits less likely than the best that chance would offer among all passages.
-_CHANCE_MARGIN = 12
-_CANDIDATES = 6
-_WITNESSES = 24
+# These bound the work for one held passage, however many messages resemble it.
+_CANDIDATES = 24
+_CLOSE_LOOKS = 5
+_REMEMBERED_FACTS = 20_000
 
 
 def find_repeats(said: Sequence[Text], held: Sequence[Text]) -> list[Repeat]:
@@ -41,12 +41,8 @@ def _is_foreign(said: Text, held: Text) -> bool:
     return said.owner != held.owner or (held.in_group and not said.in_group)
 
 
-def _beyond_chance(passages: Sequence[Passage]) -> float:
-    return log2(len(passages) + 1) + _CHANCE_MARGIN
-
-
-def _content(passage: Passage) -> list[int]:
-    return list(filter(None, passage.units))
+def _is_own(said: Text, held: Text) -> bool:
+    return said.at <= held.at and not _is_foreign(said, held)
 
 
 class _Workspace:
@@ -55,21 +51,19 @@ class _Workspace:
     def __init__(self, passages: list[Passage], memories: list[Passage], vocabulary: Vocabulary) -> None:
         self.vocabulary = vocabulary
         self.typed = by_owner(passages)
-        self.rarity = rarity(self.typed.values(), vocabulary)
+        self.chance = Chance(self.typed.values(), len(vocabulary.spellings))
+        self.needed = beyond_chance(len(passages))
         self.index = Index(passages, memories, vocabulary)
-        self.beyond_chance = _beyond_chance(passages)
+        self._is_common: dict[tuple[tuple[int, float], ...], bool] = {}
 
-    def is_common_knowledge(self, held: Reading, fact: set[int]) -> bool:
-        speakers: set[str] = set()
-        for passage in self.index.candidates([held.units[place] for place in sorted(fact)], _WITNESSES):
-            if passage.text.owner not in speakers and self._states(passage, held, fact):
-                speakers.add(passage.text.owner)
-                if len(speakers) == MANY_PEOPLE:
-                    return True
-        return False
-
-    def _states(self, passage: Passage, held: Reading, fact: set[int]) -> bool:
-        return accounts_for(held, fact, held.shared_with(_content(passage)))
+    def is_common(self, held: Reading, fact: set[int]) -> bool:
+        key = tuple((held.units[place], held.weights[place]) for place in sorted(fact))
+        if key not in self._is_common:
+            if len(self._is_common) >= _REMEMBERED_FACTS:
+                self._is_common.clear()
+            witnesses = self.index.candidates([unit for unit, _ in key], _CANDIDATES, popular=True)
+            self._is_common[key] = is_common_knowledge(held, fact, witnesses)
+        return self._is_common[key]
 
 
 class _Holder:
@@ -81,59 +75,71 @@ class _Holder:
         self._memories = memories
 
     def source_of(self, memory: Passage) -> Text | None:
-        matches = list(self._matches(memory))
+        candidates = self._workspace.index.candidates(memory.units, _CANDIDATES)
+        own = [passage for passage in candidates if _is_own(passage.text, memory.text)]
+        if any(memory.packed in passage.packed for passage in own):
+            return None
+        matches = list(self._matches(memory, candidates, own)) if len(own) < len(candidates) else []
         if not matches:
             return None
         # An earlier message that shares only a corner of the fact is not its source.
         enough = max(weight for weight, _ in matches) / 2
         return min((text for weight, text in matches if weight >= enough), key=_order)
 
-    def _matches(self, memory: Passage) -> Iterator[tuple[float, Text]]:
-        workspace = self._workspace
-        foreign = self._foreign_candidates(memory)
-        if not foreign:
-            return
+    def _matches(
+        self, memory: Passage, candidates: list[Passage], own_candidates: list[Passage]
+    ) -> Iterator[tuple[float, Text]]:
+        """Each foreign message with a fact that nothing excuses, and the weight of that fact."""
+        workspace, chance, text = self._workspace, self._workspace.chance, memory.text
         held = Reading(memory.units, workspace.vocabulary)
-        own: set[int] | None = None
-        for passage in foreign:
-            units = _content(passage)
-            if surprise(held, held.shared_with(units), units, workspace.rarity) < workspace.beyond_chance:
+        own = OwnWords(held, chance, len(self._typed))
+        own.add(own_candidates[:1])
+        if held.weight(set(range(len(held.units))) - own.places) < LEAST_DETAIL:
+            return
+        common: set[int] = set()
+        searched_own = False
+        for passage in self._foreign(text, held, candidates, own.places, common):
+            content = passage.content
+            if chance.surprise(held, held.shared_with(content), content) < workspace.needed:
                 continue
             fact = shared_fact(held, Reading(passage.units, workspace.vocabulary))
-            if surprise(held, fact, units, workspace.rarity) < workspace.beyond_chance:
+            if chance.surprise(held, fact, content) < workspace.needed + leeway(held, fact):
                 continue
-            if own is None:
-                own = self._own_words(memory.text, held)
-            if not accounts_for(held, fact, own) and not workspace.is_common_knowledge(held, fact):
-                yield held.weight(fact - own), passage.text
+            if own.explain(fact):
+                continue
+            if workspace.is_common(held, fact):
+                common |= fact
+                continue
+            if not searched_own:
+                typed = self._own_index.candidates(held.units, _CANDIDATES)
+                own.add(passage for passage in typed if _is_own(passage.text, text))
+                searched_own = True
+            if not own.explain(fact):
+                yield held.weight(fact - own.places), passage.text
 
-    def _foreign_candidates(self, memory: Passage) -> list[Passage]:
-        """Earlier foreign passages that deserve a close look. Most memories are settled here."""
-        workspace, units = self._workspace, set(_content(memory))
-        foreign = []
-        for passage in workspace.index.candidates(memory.units, _CANDIDATES + len(units) // 8):
-            if passage.text.at > memory.text.at:
+    def _foreign(
+        self, text: Text, held: Reading, candidates: list[Passage], own: set[int], common: set[int]
+    ) -> Iterator[Passage]:
+        """Earlier foreign passages that may add to `own` and `common`, which grow as the caller reads."""
+        workspace, units = self._workspace, set(held.units)
+        # An identifier is a single key, which passages that share many plain words would outvote.
+        identifiers = [held.units[place] for place in held.identifiers]
+        exact = [found for unit in identifiers for found in workspace.index.candidates([unit], _CLOSE_LOOKS)]
+        looks = _CLOSE_LOOKS + len(exact) + len(units) // 16
+        for passage in exact + candidates:
+            if passage.text.at > text.at or not _is_foreign(passage.text, text):
                 continue
-            if _is_foreign(passage.text, memory.text):
-                foreign.append(passage)
-            elif memory.packed in passage.packed:
-                return []
-        return foreign
+            overlap = units.intersection(passage.units)
+            if workspace.chance.at_most(held, overlap) < workspace.needed:
+                continue
+            if overlap <= {held.units[place] for place in own | common}:
+                continue
+            yield passage
+            looks -= 1
+            if not looks:
+                return
 
     @cached_property
     def _own_index(self) -> Index:
+        """The shared index keeps only a few passages for each key, and an excuse must not be crowded out."""
         return Index(self._typed, self._memories, self._workspace.vocabulary)
-
-    def _own_words(self, text: Text, held: Reading) -> set[int]:
-        """The places of `held` that its owner had typed. Stray words from unrelated messages do not add up."""
-        places: set[int] = set()
-        for passage in self._own_index.candidates(held.units, _WITNESSES):
-            if passage.text.at > text.at or _is_foreign(passage.text, text):
-                continue
-            units = _content(passage)
-            shared = held.shared_with(units)
-            if shared <= places or (len(shared) < 2 and held.weight(shared) < IDENTIFIER):
-                continue
-            if surprise(held, shared, units, self._workspace.rarity) >= _beyond_chance(self._typed):
-                places |= shared
-        return places

@@ -9,6 +9,7 @@ from console.boundary.text.vocabulary import Vocabulary
 
 Span = tuple[int, int]
 
+# A long message has hundreds of passages, and only those with most units in common can hold the fact.
 _CLOSEST = 8
 
 

@@ -23,14 +23,15 @@ _PATTERNS = {
         r"^(?:(?:attribute|identity|relationship|instruction|preference|trait): ?)?\S{1,200} said:"
         r"|^(?:attribute|identity|relationship|instruction|preference|trait):"
         r"|(?:[a-z]{1,12}-){0,2}(?:o[unc]_[0-9a-z]{6,64}|[a-z0-9_]{1,64}+-via-)[a-z0-9_-]{0,100}"
-        r"|@_user_\d+|https?://(?:www\.)?|n?'(?:s|t|m|re|ve|ll|d)\b"
+        r"|@_user_\d+|https?://(?:www\.)?|n?'(?:s|t|m|re|ve|ll|d)(?![a-z])"
     ),
     "email": identifiers.EMAIL,
     "date": identifiers.DATE,
     "number": identifiers.NUMBER,
     "spelled": identifiers.SPELLED_NUMBER,
+    "prefix": identifiers.PREFIX,
     "code": identifiers.CODE,
-    "amount": r"\d{1,3}(?:,\d{3}){1,5}(?!\d)|\d{1,40}(?:\.\d{1,6})?(?:st|nd|rd|th|k\b)?",
+    "amount": r"\d{1,3}(?:,\d{3}){1,5}(?!\d)|\d{1,40}(?:\.\d{1,6})?(?:st|nd|rd|th|k(?![a-z]))?",
     "count": r"[二三四五六七八九]?十[一二三四五六七八九]?",
     "word": rf"[a-z]{{2,8}}n't|{'|'.join(_HAN_WORDS)}|[{_HAN}〇]|[^\W_{_HAN}]{{1,64}}",
     "stop": r"[.,;:!?\n。、]",

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from console.boundary.text.identifiers import MARK
-from console.boundary.text.lexicon import COURTESY, EVERYDAY, HAN_SHARE, ORDINARY, RARE
+from console.boundary.text.lexicon import ALTERNATIVES, COURTESY, EVERYDAY, HAN_SHARE, ORDINARY, RARE
 from console.boundary.text.units import BREAK, is_han, tokens, units_of
 
 IDENTIFIER = 4.0
@@ -21,6 +21,7 @@ class Vocabulary(dict[str, tuple[int, ...]]):
         self.spellings = [BREAK]
         self.is_han = bytearray(1)
         self._weights = [0.0]
+        self.alternatives = [frozenset(map(self.number, words)) for words in ALTERNATIVES]
         # Every conclusion names its subject, so a member's name tells next to nothing.
         for name in names:
             if len(units := self.read(name)) == 1 and self._weights[units[0]] == RARE:
