@@ -1,7 +1,8 @@
 from django.urls import path
 
-from console.rehoming import views
+from console.rehoming.views import mapping, progress
 
 urlpatterns = [
-    path("from/<str:workspace>/", views.rehome, name="rehome"),
+    path("from/<str:workspace>/", mapping.rehome, name="rehome"),
+    path("<int:pk>/", progress.rehoming, name="rehoming"),
 ]

@@ -1,0 +1,90 @@
+"""A move from one workspace to another. Ids and counts are stored here; what members said never is."""
+
+from typing import Any
+
+from django.db import models
+from django.urls import reverse
+
+from console.boundary.models import ID, Run, Workspace
+from console.rehoming.planning.owners import Owner, read_sender
+
+# Millionths of a US dollar for a million ingested tokens.
+DEFAULT_PRICE = 2_000_000
+
+
+class Rehoming(models.Model):
+    class Step(models.TextChoices):
+        DRY_RUN = "dry_run"
+        REPLAY = "replay"
+        # Honcho is drawing conclusions from what was replayed, and the audit waits for it.
+        DERIVE = "derive"
+
+    class State(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        # The worker may have a write under way, so no other may start yet.
+        CANCELLING = "cancelling"
+        DONE = "done"
+        CANCELLED = "cancelled"
+        FAILED = "failed"
+
+    ACTIVE = (State.QUEUED, State.RUNNING, State.CANCELLING)
+
+    source = models.ForeignKey(Workspace, models.CASCADE, related_name="rehomings")
+    target = models.CharField(max_length=ID)
+    # For each old peer, its sender as `owners.read_sender` takes it, and its agent.
+    mapping = models.JSONField()
+    price = models.PositiveBigIntegerField(default=DEFAULT_PRICE)
+    step = models.CharField(max_length=8, choices=Step, default=Step.DRY_RUN)
+    state = models.CharField(max_length=16, choices=State, default=State.QUEUED)
+    started_by = models.CharField(max_length=150)
+    # Its worker's last sign of life. A worker owns the row for as long as `attempt` is its own.
+    alive_at = models.DateTimeField()
+    attempt = models.PositiveIntegerField(default=0)
+    # Workers lost since a batch was last written.
+    workers_lost = models.PositiveSmallIntegerField(default=0)
+    # `reading`, `comparing` or `writing`.
+    stage = models.CharField(max_length=16, blank=True)
+    done = models.PositiveIntegerField(default=0)
+    total = models.PositiveIntegerField(default=0)
+    # A code that `failures.explain_failure` explains, and its detail.
+    failure = models.CharField(max_length=32, blank=True)
+    failure_detail = models.TextField(blank=True)
+    # From `survey.Survey.summary`.
+    summary = models.JSONField(default=dict)
+    # The operator has seen that the target holds other data, and goes on.
+    may_share_target = models.BooleanField(default=False)
+    replayed_at = models.DateTimeField(null=True)
+    # The places whose queue at Honcho has not yet been seen idle.
+    deriving = models.JSONField(default=list)
+    audit = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="+")
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint(fields=("source", "target"), name="one_rehoming_per_pair"),
+            models.UniqueConstraint(
+                fields=("target",),
+                condition=models.Q(state__in=("queued", "running", "cancelling")),
+                name="one_writer_per_target",
+            ),
+        )
+
+    def __str__(self) -> str:
+        return f"rehoming {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("rehoming", args=[self.pk])
+
+    @property
+    def is_active(self) -> bool:
+        return self.state in self.ACTIVE
+
+    @property
+    def owners(self) -> dict[str, Owner]:
+        return {peer: Owner(read_sender(sender), agent) for peer, (sender, agent) in self.mapping.items()}
+
+    @property
+    def cost(self) -> int:
+        """Of what is still to move, in millionths of a dollar."""
+        summary: dict[str, Any] = self.summary
+        return -(-int(summary.get("tokens", 0)) * self.price // 1_000_000)

@@ -1,0 +1,42 @@
+"""The old workspace's peers, as the last audit and the operator know them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from console.boundary.judging.people import Who, identify
+from console.boundary.models import Run, Workspace
+from console.rehoming.planning.owners import members_of, shown_by
+from console.rehoming.planning.places import read_stock_session
+
+
+@dataclass(frozen=True)
+class OldPeer:
+    id: str
+    messages: int
+    # A person has one private chat with an agent, so several suggest several people.
+    private_chats: int
+    shown_sender: str
+    shown_agent: str
+
+
+def find_ais(workspace: Workspace, peers: Iterable[str]) -> set[str]:
+    named = workspace.named_peers.values_list("peer", "person__is_ai")
+    people = identify(peers, {peer: Who(peer, is_ai) for peer, is_ai in named})
+    return {peer for peer, who in people.items() if who.is_ai}
+
+
+def list_old_peers(audit: Run) -> list[OldPeer]:
+    """People who wrote something, those whose id shows no sender first."""
+    written = dict(audit.peers.values_list("peer", "messages"))
+    members, ais = members_of(written), find_ais(audit.workspace, written)
+    messages: Counter[str] = Counter()
+    for peer in written.keys() - ais:
+        messages[members[peer]] += written[peer]
+    chats = defaultdict(set)
+    for session, authors in audit.sessions.values_list("session", "authors"):
+        if (stock := read_stock_session(session)) and not stock.chat.is_group:
+            for author in authors:
+                chats[author].add(stock.chat.id)
+    peers = (OldPeer(peer, count, len(chats[peer]), *shown_by(peer)) for peer, count in (+messages).items())
+    return sorted(peers, key=lambda peer: (bool(peer.shown_sender), peer.id))

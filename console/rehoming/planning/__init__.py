@@ -1,0 +1,1 @@
+"""Decides what moves and where to. Pure functions, without Django or Honcho."""

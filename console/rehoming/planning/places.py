@@ -1,0 +1,62 @@
+"""Where a message belongs in the new workspace. A group cell takes only what was provably said there."""
+
+import re
+from collections.abc import Set
+from dataclasses import dataclass
+
+from console.rehoming.planning.owners import Owner
+from guard.cells import MAX_LENGTH, Cell, cell_tag, derive_cell, read_group_peer, read_session_tag
+from guard.identity import Chat
+
+# hermes's gateway key, with `-` for `:`. A thread, a participant, or both may follow the chat.
+_STOCK = re.compile(r"agent-[\w-]+?-feishu-(dm|group|forum)-(oc_\w+)((?:-\w+)*)", re.ASCII)
+# hermes cuts a longer id at 100 characters, and ends it with a digest.
+_DIGEST = re.compile(r"-[0-9a-f]{8}")
+_PARTICIPANT = re.compile(r"-o[nu]_")
+
+
+@dataclass(frozen=True, slots=True)
+class StockChat:
+    chat: Chat
+    # The id names no participant, so everyone in the thread or group wrote into one transcript.
+    is_open_to_all: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    agent: str
+    cell: Cell
+    session: str
+
+
+def read_stock_session(session: str) -> StockChat | None:
+    match = _STOCK.fullmatch(session)
+    if not match:
+        return None
+    kind, chat_id, rest = match.groups()
+    if len(session) >= MAX_LENGTH - 1 and _DIGEST.fullmatch(rest):
+        # The cut fell inside the chat's id.
+        return None
+    is_group = kind != "dm"
+    return StockChat(Chat(chat_id, is_group), is_open_to_all=is_group and not _PARTICIPANT.search(rest))
+
+
+def find_place(owner: Owner, peer: str, session: str, private_chats: Set[str]) -> Place:
+    """`private_chats` overrule a session's id, since hermes calls a chat a group when it cannot tell."""
+    stock = read_stock_session(session)
+    if stock and owner.sender.platform == "feishu":
+        chat = Chat.private(stock.chat.id) if stock.chat.id in private_chats else stock.chat
+        cell = derive_cell(owner.agent, owner.sender, chat)
+        return Place(owner.agent, cell, cell.session(chat.id))
+
+    cell = derive_cell(owner.agent, owner.sender, Chat.private(session))
+    if read_session_tag(session) != cell_tag(peer):
+        # This key is a stored format: a later run must find the same session.
+        return Place(owner.agent, cell, cell.session(f"rehomed:{cell_tag(session)}"))
+
+    # The guard's ids hold only digests of the chat's id, so those are carried over as they are.
+    if old_member := read_group_peer(peer):
+        group = peer.removesuffix(old_member)
+        new_peer = group + (cell.member if len(group + cell.member) <= MAX_LENGTH else cell.tag)
+        cell = Cell(new_peer, cell.member, cell_tag(new_peer))
+    return Place(owner.agent, cell, session.replace(cell_tag(peer), cell.tag, 1))

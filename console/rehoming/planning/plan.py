@@ -1,0 +1,59 @@
+"""What a replay would write. The dry run and the replay both come from here, so they cannot disagree."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, field
+
+from console.boundary.reading.snapshot import Message
+from console.rehoming.planning.owners import Owner, members_of
+from console.rehoming.planning.places import Place, find_place, read_stock_session
+from console.rehoming.planning.words import Stays, Words, sift
+
+
+@dataclass(slots=True)
+class Plan:
+    # Oldest first.
+    moves: dict[Place, list[Words]] = field(default_factory=lambda: defaultdict(list))
+    stays: Counter[Stays] = field(default_factory=Counter)
+    unmapped: Counter[str] = field(default_factory=Counter)
+
+
+def make_plan(sessions: Mapping[str, Sequence[Message]], owners: Mapping[str, Owner], ais: Set[str]) -> Plan:
+    plan = Plan()
+    members = members_of({message.peer for messages in sessions.values() for message in messages} | {*owners})
+    owner_of = {peer: owners[member] for peer, member in members.items() if member in owners}
+    stock = {session: read_stock_session(session) for session in sessions}
+    private_chats = {each.chat.id for each in stock.values() if each and not each.chat.is_group}
+
+    for session, messages in sessions.items():
+        humans = {message.peer for message in messages} - ais
+        people = {owner_of[peer].sender if peer in owner_of else peer for peer in humans}
+        # hermes merges what two people send at about the same time, and stores it under the first.
+        is_shared_thread = (chat := stock[session]) and chat.is_open_to_all and len(people) > 1
+        places = {
+            peer: find_place(owner_of[peer], peer, session, private_chats)
+            for peer in humans & owner_of.keys()
+        }
+        for message, words in zip(messages, sift(messages), strict=True):
+            if message.peer in ais:
+                plan.stays[Stays.AI_REPLY] += 1
+            elif message.peer not in places:
+                plan.stays[Stays.UNMAPPED] += 1
+                plan.unmapped[members[message.peer]] += 1
+            elif is_shared_thread:
+                plan.stays[Stays.SHARED_THREAD] += 1
+            elif isinstance(words, Stays):
+                plan.stays[words] += 1
+            else:
+                plan.moves[places[message.peer]].append(words)
+
+    for moves in plan.moves.values():
+        # Stable, so messages that share a date keep their order.
+        moves.sort(key=lambda words: words.message.at)
+    return plan
+
+
+def estimate_tokens(text: str) -> int:
+    """About four ASCII characters make a token, and a Chinese character one."""
+    plain = len(text.encode("ascii", errors="ignore"))
+    return -(-plain // 4) + len(text) - plain

@@ -1,0 +1,100 @@
+"""Which words a member typed, among all that stock hermes stored under their peer. In doubt, none."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from console.boundary.reading.snapshot import Message
+
+
+class Stays(StrEnum):
+    """Why a message stays behind."""
+
+    AI_REPLY = "ai_reply"
+    UNMAPPED = "unmapped"
+    SHARED_THREAD = "shared_thread"
+    UPLOAD = "upload"
+    NOTICE = "notice"
+    QUOTE = "quote"
+    EMPTY = "empty"
+
+
+@dataclass(frozen=True, slots=True)
+class Words:
+    message: Message
+    text: str = field(repr=False)
+    is_trimmed: bool
+
+
+_CONTINUED = "[continued] "
+# Honcho cuts a file into messages of up to 25,000 characters, and stores them together.
+_FILE_PIECE = 20_000
+_TOGETHER_SECONDS = 1.0
+_WRAPPED_FILE = re.compile(r"\s*<(prior_memory_file|prior_conversation_history)>")
+# The quote has up to 500 characters and may hold its own ending, so the last ending in reach counts.
+_REPLY = r'\[Replying to(?: your previous message)?: ".{0,500}"\]'
+_REPLY_PREFIXES = [re.compile(_REPLY + ending, re.DOTALL) for ending in (r"(?:\n\n|\s*\Z)", r"\s")]
+_BACKFILL_END = "\n\n[New message]\n"
+_MENTIONS = re.compile(r"^\[Mentioned: .*\]$\n*", re.MULTILINE)
+# Nothing marks where these end, so all that follows stays too.
+_NOT_TYPED = re.compile(
+    r"""^[ \t]*(?:
+        (?P<notice>\[(?:IMPORTANT:|SYSTEM\b|System\ note|System:|ASYNC\b|Continuing\ toward
+            |Background\ process|Session\ was\ just|Delivered\ from|Triggering\ message
+            |CONTEXT\ (?:COMPACTION|SUMMARY))|<memory-context>)
+      | (?P<upload>\[(?:The\ user\ sent|User\ sent|Content\ of)\ |<prior_(?:memory_file|conversation_history)>
+            |---\ (?:Attached\ Context|Context\ Warnings)\ ---)
+      | (?P<quote>\[(?:Replying\ to|Merged\ forward|Observed\ \w+\ group))
+    )""",
+    re.MULTILINE | re.VERBOSE,
+)
+
+
+def sift(messages: Sequence[Message]) -> Iterator[Words | Stays]:
+    """One result for each of a session's messages, in their order."""
+    for pieces in _wholes(messages):
+        is_split_file = len(pieces) > 1 and not pieces[1].content.startswith(_CONTINUED)
+        stays = Stays.UPLOAD if is_split_file or pieces[0].is_upload else None
+        for piece in pieces:
+            if stays:
+                yield stays
+                continue
+            stored = piece.content.removeprefix(_CONTINUED).strip()
+            text = _without_prefixes(stored)
+            if marker := _NOT_TYPED.search(text):
+                text, stays = text[: marker.start()].strip(), Stays(str(marker.lastgroup))
+            if text:
+                yield Words(piece, text if text != piece.content.strip() else piece.content, text != stored)
+            else:
+                yield stays or (Stays.QUOTE if stored else Stays.EMPTY)
+
+
+def _without_prefixes(text: str) -> str:
+    text = text.rpartition(_BACKFILL_END)[2]
+    if quote := next(filter(None, (prefix.match(text) for prefix in _REPLY_PREFIXES)), None):
+        text = text[quote.end() :]
+    return _MENTIONS.sub("", text).strip()
+
+
+def _wholes(messages: Sequence[Message]) -> Iterator[list[Message]]:
+    """The pieces of each long message or file, together. Only the first piece shows what they are."""
+    pieces: list[Message] = []
+    for message in messages:
+        if pieces and not _continues(pieces, message):
+            yield pieces
+            pieces = []
+        pieces.append(message)
+    if pieces:
+        yield pieces
+
+
+def _continues(pieces: list[Message], message: Message) -> bool:
+    first, last = pieces[0], pieces[-1]
+    if message.peer != last.peer:
+        return False
+    if message.content.startswith(_CONTINUED):
+        return True
+    if wrapped := _WRAPPED_FILE.match(first.content):
+        return f"</{wrapped[1]}>" not in last.content
+    return len(last.content) >= _FILE_PIECE and abs(message.at - last.at) <= _TOGETHER_SECONDS

@@ -1,0 +1,74 @@
+"""What the operator can ask of a rehoming."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from console.boundary.models import Workspace
+from console.rehoming import tasks
+from console.rehoming.models import Rehoming
+from console.rehoming.planning.owners import Owner, spell_sender
+
+State, Step = Rehoming.State, Rehoming.Step
+
+
+class NotPossible(Exception):
+    """The message names the cause and the next step."""
+
+
+@transaction.atomic
+def propose(source: Workspace, target: str, owners: Mapping[str, Owner], *, by: str) -> Rehoming:
+    """Records the mapping, in place of an earlier one for these two workspaces, and starts a dry run."""
+    if target == source.name:
+        raise NotPossible(_("That is the old workspace. Choose an unused name."))
+    # The state keeps the new row clear of the one-writer rule until `_queue` applies it.
+    blank = {"mapping": {}, "alive_at": timezone.now(), "state": State.CANCELLED}
+    rehoming = Rehoming.objects.get_or_create(source=source, target=target, defaults=blank)[0]
+    dry_run(rehoming, by=by, mapping={p: [spell_sender(o.sender), o.agent] for p, o in owners.items()})
+    return rehoming
+
+
+def dry_run(rehoming: Rehoming, *, by: str, **changes: Any) -> None:
+    _queue(rehoming, {}, step=Step.DRY_RUN, started_by=by, summary={}, audit=None, **changes)
+
+
+def replay(rehoming: Rehoming, *, by: str, may_share_target: bool, seen_attempt: int) -> None:
+    """`seen_attempt` names the dry run on the operator's page, which another may have replaced since."""
+    if rehoming.summary.get("other_data") and not may_share_target:
+        raise NotPossible(_("The new workspace already has data. Tick the box, or choose an unused name."))
+    reviewed = {"step": Step.DRY_RUN, "state": State.DONE, "attempt": seen_attempt}
+    _queue(rehoming, reviewed, step=Step.REPLAY, started_by=by, may_share_target=may_share_target)
+
+
+def resume(rehoming: Rehoming) -> None:
+    _queue(rehoming, {"state__in": (State.FAILED, State.CANCELLED)})
+
+
+@transaction.atomic
+def cancel(rehoming: Rehoming) -> None:
+    row = Rehoming.objects.filter(pk=rehoming.pk)
+    row.filter(state=State.QUEUED).update(state=State.CANCELLED)
+    row.filter(state=State.RUNNING).update(state=State.CANCELLING)
+
+
+def set_price(rehoming: Rehoming, microdollars: int) -> None:
+    Rehoming.objects.filter(pk=rehoming.pk).update(price=microdollars)
+
+
+@transaction.atomic
+def _queue(rehoming: Rehoming, expected: Mapping[str, Any], **changes: Any) -> None:
+    if Rehoming.objects.filter(source__name=rehoming.target, replayed_at__isnull=False):
+        raise NotPossible(_("Members have been moved out of that workspace. Choose an unused name."))
+    fresh = {"failure": "", "failure_detail": "", "workers_lost": 0, "stage": "", "done": 0, "total": 0}
+    idle = Rehoming.objects.filter(pk=rehoming.pk, **expected).exclude(state__in=Rehoming.ACTIVE)
+    try:
+        is_queued = idle.update(state=State.QUEUED, alive_at=timezone.now(), **fresh, **changes)
+    except IntegrityError:
+        raise NotPossible(_("Another rehoming into that workspace is under way. Wait for its end.")) from None
+    if not is_queued:
+        raise NotPossible(_("This rehoming is under way, or has changed meanwhile. Look at it again first."))
+    # If the queue is away, `keep_rehomings_going` finds the row later.
+    transaction.on_commit(lambda: tasks.carry_on.delay(rehoming.pk), robust=True)

@@ -1,0 +1,122 @@
+"""Compares the two workspaces. Honcho alone knows what has arrived, so no note of ours can be out of step."""
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from console.boundary.access import Access
+from console.boundary.reading.client import Missing
+from console.rehoming.failures import Failure
+from console.rehoming.lease import Lease
+from console.rehoming.peers import find_ais
+from console.rehoming.planning.places import Place
+from console.rehoming.planning.plan import Plan, estimate_tokens, make_plan
+from console.rehoming.planning.words import Words
+from console.rehoming.reading import origin, reading
+from guard.cells import cell_tag, read_group_peer, read_session_tag
+
+
+@dataclass
+class _Target:
+    # The peer under which each replayed message lies, by its origin.
+    arrived: dict[str, str] = field(default_factory=dict)
+    # Messages, and peers without a session, that did not come from the old workspace.
+    other_data: int = 0
+
+
+@dataclass(frozen=True)
+class Survey:
+    plan: Plan
+    # For every place in the plan, what has not arrived yet.
+    missing: dict[Place, list[Words]]
+    conclusions: int
+    other_data: int
+
+    def summary(self) -> dict[str, Any]:
+        """Ids and counts alone, since this is stored."""
+        cells: dict[str, dict[str, Any]] = {}
+        for place, moves in self.plan.moves.items():
+            peer = place.cell.peer
+            blank = {"peer": peer, "is_group": peer != place.cell.member, "from": [], "new": 0, "there": 0}
+            cell = cells.setdefault(peer, blank | {"member": place.cell.member})
+            cell["from"] = sorted({*cell["from"], *(words.message.peer for words in moves)})
+            cell["new"] += len(self.missing[place])
+            cell["there"] += len(moves) - len(self.missing[place])
+        new = [words for moves in self.missing.values() for words in moves]
+        return {
+            "cells": sorted(
+                cells.values(), key=lambda cell: (cell["member"], cell["is_group"], cell["peer"])
+            ),
+            "new": len(new),
+            "there": sum(cell["there"] for cell in cells.values()),
+            "trimmed": sum(words.is_trimmed for moves in self.plan.moves.values() for words in moves),
+            "tokens": sum(estimate_tokens(words.text) for words in new),
+            "stays": dict(self.plan.stays),
+            "unmapped": self.plan.unmapped.most_common(),
+            "conclusions": self.conclusions,
+            "other_data": self.other_data,
+        }
+
+
+def take_survey(access: Access, lease: Lease) -> Survey:
+    source = lease.rehoming.source.name
+    # The target first: a key or a name that will not do shows before the long read.
+    target = _read_target(access, lease)
+    plan, conclusions = _read_source(access, lease)
+    missing: dict[Place, list[Words]] = {place: [] for place in plan.moves}
+    misfiled: Counter[str] = Counter()
+    for place, moves in plan.moves.items():
+        own = (place.cell.member, cell_tag(place.cell.member))
+        for words in moves:
+            holder = target.arrived.get(origin(source, words.message.id))
+            if holder is None:
+                missing[place].append(words)
+            elif (read_group_peer(holder) or holder) not in own:
+                misfiled[words.message.peer] += 1
+    if misfiled:
+        raise Failure("target_misfiled", misfiled.most_common(1)[0][0])
+    return Survey(plan, missing, conclusions, target.other_data)
+
+
+def _read_source(access: Access, lease: Lease) -> tuple[Plan, int]:
+    source = lease.rehoming.source
+    with reading(access, source.name, lease.renew) as reader:
+        names: list[str] = []
+        with suppress(Missing):
+            names = reader.sessions()
+        if not names:
+            raise Failure("source_empty", source.name)
+        sessions = {}
+        for done, name in enumerate(sorted(names)):
+            lease.note("reading", done, len(names))
+            # It may have been deleted this moment.
+            with suppress(Missing):
+                sessions[name] = reader.messages(name)
+        conclusions = reader.count_conclusions()
+    authors = {message.peer for messages in sessions.values() for message in messages}
+    return make_plan(sessions, lease.rehoming.owners, find_ais(source, authors)), conclusions
+
+
+def _read_target(access: Access, lease: Lease) -> _Target:
+    target, ours = _Target(), origin(lease.rehoming.source.name, "")
+    with reading(access, lease.rehoming.target, lease.renew) as reader:
+        peers: list[str] = []
+        with suppress(Missing):
+            peers = reader.peers()
+        read: set[str] = set()
+        for done, peer in enumerate(peers):
+            lease.note("comparing", done, len(peers))
+            sessions = set(reader.sessions_of(peer))
+            own_tags = (cell_tag(peer), peer.removeprefix("ai-"))
+            if any(read_session_tag(session) not in own_tags for session in sessions):
+                raise Failure("target_exposed", peer)
+            target.other_data += not sessions
+            for session in sessions - read:
+                for came_from, holder in reader.origins(session):
+                    if came_from.startswith(ours):
+                        target.arrived[came_from] = holder
+                    else:
+                        target.other_data += 1
+            read |= sessions
+    return target
