@@ -10,6 +10,7 @@ from django.utils.translation import gettext_lazy as _
 MENU = (
     ("dashboard", "layout-dashboard", _("Dashboard")),
     ("agents", "robot", _("Agents")),
+    ("workspaces", "zoom-check", _("Audit")),
     ("keys", "key", _("Keys")),
     ("incidents", "inbox", _("Incidents")),
     ("reasoning", "chart-bar", _("Reasoning log")),

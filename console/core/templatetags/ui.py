@@ -21,6 +21,10 @@ TONES = {
     "at_risk": ("red", "alert-triangle"),
     "fail": ("red", "alert-triangle"),
     "warn": ("orange", "alert-triangle"),
+    "isolated": ("green", "circle-check"),
+    "violation": ("red", "alert-triangle"),
+    "suspected": ("orange", "zoom-question"),
+    "exposed": ("yellow", "lock-open"),
     "silent": ("secondary", "plug-off"),
     "note": ("secondary", "info-circle"),
 }

@@ -3,7 +3,12 @@
 from collections.abc import Callable
 
 from console.core.supervisor import Program
-from console.demo.scenes import agents, keys, rotation
+from console.demo.scenes import agents, audit, keys, rotation
 from console.demo.stage import Stage
 
-SCENES: tuple[Callable[[Stage], list[Program]], ...] = (agents.set_up, keys.set_up, rotation.set_up)
+SCENES: tuple[Callable[[Stage], list[Program]], ...] = (
+    agents.set_up,
+    keys.set_up,
+    rotation.set_up,
+    audit.set_up,
+)

@@ -53,3 +53,9 @@ function takeTokenFromFragment() {
 }
 takeTokenFromFragment();
 addEventListener("hashchange", takeTokenFromFragment);
+
+// A browser may keep a page alive for Back, whatever its headers say. Revealed memory must not come back.
+addEventListener("pagehide", () => document.querySelector("[data-revealed]")?.replaceChildren());
+addEventListener("pageshow", ({ persisted }) => {
+  if (persisted && document.querySelector("[data-revealed]")) location.replace(location.pathname);
+});

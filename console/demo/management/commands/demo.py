@@ -10,6 +10,7 @@ from console.demo.dashboard import running_dashboard
 from console.demo.honcho import SimulatedHoncho
 from console.demo.scenes import SCENES
 from console.demo.stage import Stage
+from guard.files import write_secret
 
 
 class Command(serve.Command):
@@ -17,7 +18,14 @@ class Command(serve.Command):
 
     def handle(self, *args: Any, **options: Any) -> None:
         with SimulatedHoncho() as self.honcho, running_dashboard(self.honcho) as self.dashboard:
-            os.environ.update(HONCHO_URL=self.honcho.url, PEERWALL_DEMO_DASHBOARD=self.dashboard.url)
+            # The agents' shared key opens one workspace, and the console audits and rehomes others too.
+            key_file = settings.DATA_DIR / "console.key"
+            write_secret(key_file, self.honcho.mint_key().encode(), 0o600)
+            os.environ.update(
+                HONCHO_URL=self.honcho.url,
+                PEERWALL_KEY_FILE=str(key_file),
+                PEERWALL_DEMO_DASHBOARD=self.dashboard.url,
+            )
             super().handle(*args, **options)
 
     def companions(self, address: Address) -> list[Program]:

@@ -1,0 +1,40 @@
+"""What differs between an audit and the one before it."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from console.boundary.listing import RANK
+from console.boundary.models import Run
+
+
+@dataclass(frozen=True)
+class Move:
+    peer: str
+    # None where that audit did not see the peer.
+    before: str | None
+    after: str | None
+
+
+@dataclass(frozen=True)
+class Changes:
+    since: Run
+    moves: list[Move]
+    # How many findings of each kind.
+    opened: list[tuple[str, int]]
+    resolved: list[tuple[str, int]]
+
+
+def changes_in(run: Run) -> Changes | None:
+    """None for a workspace's first audit."""
+    since = run.workspace.runs.filter(state=Run.State.DONE, pk__lt=run.pk).order_by("pk").last()
+    if since is None:
+        return None
+    before, after = (dict(each.peers.values_list("peer", "verdict")) for each in (since, run))
+    moves = [Move(peer, before.get(peer), after.get(peer)) for peer in before.keys() | after.keys()]
+    moves.sort(key=lambda move: (RANK.get(move.after or "", len(RANK)), move.peer))
+    return Changes(
+        since,
+        [move for move in moves if move.before != move.after],
+        Counter(run.opened.values_list("kind", flat=True)).most_common(),
+        Counter(run.resolved.values_list("kind", flat=True)).most_common(),
+    )

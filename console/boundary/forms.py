@@ -1,0 +1,113 @@
+from collections.abc import Mapping
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext_lazy as _
+
+from console.boundary.models import ID, Finding, Workspace
+from console.boundary.workspace_standing import QUARTER_DAYS
+from console.boundary.workspaces import USUAL_DAYS
+from console.keys.fields import NoKeyField
+from guard.cells import HONCHO_ID
+
+
+class ScheduleForm(forms.Form):
+    days = forms.IntegerField(
+        label=_("Days between audits"),
+        min_value=0,
+        max_value=QUARTER_DAYS,
+        initial=USUAL_DAYS,
+        help_text=_("With 0, it is audited only when you ask."),
+    )
+
+
+class WorkspaceForm(ScheduleForm):
+    name = NoKeyField(
+        label=_("Workspace"), max_length=ID, help_text=_("Its id in Honcho. It need not have the guard.")
+    )
+    field_order = ("name", "days")
+
+    def clean_name(self) -> str:
+        name: str = self.cleaned_data["name"]
+        if not HONCHO_ID.fullmatch(name):
+            raise ValidationError(_("A workspace's id has only the letters A to Z, digits, _ and -."))
+        if Workspace.objects.filter(name=name).exists():
+            raise ValidationError(_("This workspace is in the list already."))
+        return name
+
+
+def _reason(label: Any, *, required: bool = True) -> NoKeyField:
+    return NoKeyField(
+        label=label,
+        required=required,
+        max_length=1000,
+        widget=forms.Textarea({"rows": 2}),
+        help_text=_("It is recorded under your name. Leave out anything that a member said."),
+    )
+
+
+class RevealForm(forms.Form):
+    reason = _reason(_("Why do you need to see it?"))
+
+
+class AcceptanceForm(forms.Form):
+    reason = _reason(_("Why is this acceptable?"))
+
+
+class DecisionForm(forms.Form):
+    status = forms.TypedChoiceField(
+        choices=[(status, status) for status in Finding.Status if status is not Finding.Status.RESOLVED],
+        coerce=Finding.Status,
+        error_messages=dict.fromkeys(
+            ("required", "invalid_choice"), _("A finding can only be acknowledged, dismissed or reopened.")
+        ),
+    )
+    reason = _reason(_("Reason"), required=False)
+
+    def clean_reason(self) -> str:
+        reason: str = self.cleaned_data["reason"]
+        if not reason and self.cleaned_data.get("status") is Finding.Status.DISMISSED:
+            raise ValidationError(_("Dismissing a finding takes a reason."))
+        return reason
+
+
+class PersonForm(forms.Form):
+    name = NoKeyField(label=_("Name"), max_length=100)
+    peers = forms.MultipleChoiceField(
+        label=_("Their peers"),
+        error_messages={
+            "required": _("Tick at least one peer."),
+            "invalid_choice": _("The last audit did not see one of these peers."),
+        },
+    )
+    is_ai = forms.BooleanField(
+        label=_("This is an AI, not a person"),
+        required=False,
+        help_text=_("The audit does not protect what an AI says, so never tick this for a member."),
+    )
+    owns_local_memory = forms.BooleanField(
+        label=_("The agent's local memory is about this person"),
+        required=False,
+        help_text=_("Then USER.md and MEMORY.md, uploaded under their peers, are no violation."),
+    )
+
+    def __init__(self, *args: Any, peers: Mapping[str, str], **kwargs: Any) -> None:
+        """`peers` are those on offer, each with its present name."""
+        super().__init__(*args, **kwargs)
+        self._names = peers
+        field = self.fields["peers"]
+        if isinstance(field, forms.ChoiceField):
+            field.choices = list(peers.items())
+
+    def peer_boxes(self) -> list[tuple[str, str, bool]]:
+        """Each peer, its present name and whether it is ticked. The ticked come first."""
+        ticked = set(self["peers"].value() or ())
+        boxes = [(peer, name, peer in ticked) for peer, name in self._names.items()]
+        return sorted(boxes, key=lambda box: (not box[2], box[0]))
+
+    def clean_owns_local_memory(self) -> bool:
+        owns: bool = self.cleaned_data["owns_local_memory"]
+        if owns and self.cleaned_data.get("is_ai"):
+            raise ValidationError(_("The agent's local memory is about a person, not about an AI."))
+        return owns

@@ -1,0 +1,33 @@
+"""Peers and findings in the order in which they need the operator."""
+
+from collections.abc import Iterable
+
+from console.boundary.judging.findings import Verdict
+from console.boundary.models import Finding, PeerResult, Run, Workspace
+
+RANK: dict[str, int] = {verdict: place for place, verdict in enumerate(Verdict)}
+_STATUS_RANK: dict[str, int] = {status: place for place, status in enumerate(Finding.Status)}
+UNRESOLVED = (Finding.Status.OPEN, Finding.Status.ACKNOWLEDGED, Finding.Status.DISMISSED)
+
+
+def peers_worst_first(run: Run | None) -> list[PeerResult]:
+    results = run.peers.all() if run else ()
+    return sorted(results, key=lambda result: (RANK[result.verdict], result.is_ai, result.peer))
+
+
+def findings_worst_first(
+    workspace: Workspace, statuses: Iterable[str] = UNRESOLVED, peer: str = ""
+) -> list[Finding]:
+    """Without their evidence, which can be large. `in_full` loads it for those that are shown."""
+    rows = workspace.findings.filter(status__in=statuses).only(
+        "workspace", "kind", "status", "peers", "others"
+    )
+    # SQLite cannot look inside a JSON list.
+    found = [finding for finding in rows if not peer or peer in finding.peers]
+    return sorted(found, key=lambda each: (_STATUS_RANK[each.status], RANK[each.verdict], each.pk))
+
+
+def in_full(findings: Iterable[Finding]) -> list[Finding]:
+    order = [finding.pk for finding in findings]
+    rows = Finding.objects.select_related("opened_in", "resolved_in").in_bulk(order)
+    return [rows[pk] for pk in order]

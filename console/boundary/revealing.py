@@ -1,0 +1,151 @@
+"""A peer's memory, fetched for one response. All that is kept is who asked, when and why."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field
+
+from django.utils.translation import gettext as _
+
+from console.boundary import listing, runs
+from console.boundary.access import NoAccess, find_access
+from console.boundary.models import Finding, PeerResult
+from console.boundary.reading.client import Missing, Stopped, Unreadable
+from console.boundary.reading.reader import PAGE_SIZE, Reader
+from console.boundary.reading.snapshot import CardLine, Conclusion, Message
+from guard.refusal import Refused
+
+_LEVELS = ("explicit", "deductive", "inductive", "contradiction")
+# From here on, listing a session takes fewer requests than asking for each message is likely to.
+_MANY_SOURCES = PAGE_SIZE // 10
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One finding's part in this peer's memory, as Honcho has it now."""
+
+    finding: Finding
+    held: list[Conclusion | CardLine]
+    sources: list[Message]
+    sources_gone: int
+    sources_unread: int
+
+
+@dataclass
+class Memory:
+    """A part that is None could not be read, which is not the same as empty."""
+
+    representation: str | None = field(default=None, repr=False)
+    cards: list[CardLine] | None = None
+    conclusions: list[Conclusion] | None = None
+    evidence: list[Evidence] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+    @property
+    def flagged(self) -> set[Conclusion | CardLine]:
+        return {held for each in self.evidence for held in each.held}
+
+    @property
+    def levels(self) -> list[tuple[str, list[Conclusion]]]:
+        """Each level that has any, with its newest first."""
+        by_level: dict[str, list[Conclusion]] = {level: [] for level in _LEVELS}
+        for conclusion in sorted(self.conclusions or (), key=lambda each: -each.at):
+            by_level.setdefault(conclusion.level, []).append(conclusion)
+        return [(level, conclusions) for level, conclusions in by_level.items() if conclusions]
+
+
+def reveal(result: PeerResult, *, by: str, reason: str) -> Memory:
+    """Call it outside any transaction, so that no later failure can undo the entry in the log."""
+    workspace = result.run.workspace
+    workspace.reveals.create(peer=result.peer, revealed_by=by, reason=reason)
+    memory = Memory()
+    try:
+        # Someone is waiting, so a failure is reported at once and not tried again.
+        with closing(find_access().reader(workspace.name, pauses=())) as reader:
+            _Fetch(reader, result, memory).everything()
+    except (NoAccess, Refused) as error:
+        memory.problems.append(str(error))
+    except Stopped as stop:
+        if stop.code == "key_rejected":
+            problem = _("Honcho rejected the console's key (%(why)s), so the rest was not read.")
+        else:
+            problem = _("Honcho kept failing (%(why)s), so the rest was not read. Try again later.")
+        memory.problems.append(problem % {"why": stop.detail})
+    return memory
+
+
+class _Fetch:
+    def __init__(self, reader: Reader, result: PeerResult, memory: Memory) -> None:
+        self._reader, self._result, self._memory = reader, result, memory
+
+    def everything(self) -> None:
+        reader, peer, memory = self._reader, self._result.peer, self._memory
+        with self._noting(_("Its representation could not be read (%(why)s).")):
+            memory.representation = reader.representation(peer)
+        with self._noting(_("Its conclusions could not be read (%(why)s).")):
+            memory.conclusions = reader.conclusions(peer)
+        with self._noting(_("Its cards could not be read (%(why)s).")):
+            others = sorted({each.observed for each in memory.conclusions or ()} - {peer})
+            memory.cards = [line for observed in (peer, *others) for line in reader.card(peer, observed)]
+        self._evidence()
+
+    def _evidence(self) -> None:
+        own = listing.findings_worst_first(self._result.run.workspace, peer=self._result.peer)
+        findings = [f for f in listing.in_full(own) if f.counts and (f.held or f.sources)]
+        secret = runs.card_secret()
+        kept = [*(self._memory.conclusions or ()), *(self._memory.cards or ()), *self._kept_by_ais(findings)]
+        held = {each.id if isinstance(each, Conclusion) else each.mark(secret): each for each in kept}
+        messages, unread = self._sources(findings)
+        for finding in findings:
+            absent = finding.sources.keys() - messages.keys()
+            self._memory.evidence.append(
+                Evidence(
+                    finding,
+                    held=[held[name] for name in finding.held if name in held],
+                    sources=[messages[name] for name in finding.sources if name in messages],
+                    sources_gone=len(absent - unread),
+                    sources_unread=len(absent & unread),
+                )
+            )
+
+    def _kept_by_ais(self, findings: list[Finding]) -> list[Conclusion | CardLine]:
+        """What an AI peer holds about a member is recalled for them, so its findings count against them."""
+        peer, kept = self._result.peer, list[Conclusion | CardLine]()
+        involved = {other for finding in findings for other in finding.peers} - {peer}
+        ais = self._result.run.peers.filter(is_ai=True).values_list("peer", flat=True)
+        for ai in sorted(involved.intersection(ais)):
+            with self._noting(_("What an AI peer holds about it could not be read (%(why)s).")):
+                kept += [each for each in self._reader.conclusions(ai) if each.observed == peer]
+                kept += self._reader.card(ai, peer)
+        return kept
+
+    def _sources(self, findings: list[Finding]) -> tuple[dict[str, Message], set[str]]:
+        """The messages that still exist, and the ids of those that Honcho failed to answer for."""
+        wanted: dict[str, set[str]] = defaultdict(set)
+        for finding in findings:
+            for message_id, session in finding.sources.items():
+                wanted[session].add(message_id)
+        messages: dict[str, Message] = {}
+        unread: set[str] = set()
+        for session, ids in wanted.items():
+            try:
+                messages |= {message.id: message for message in self._messages(session, ids)}
+            except Unreadable:
+                unread |= ids
+        return messages, unread
+
+    def _messages(self, session: str, ids: set[str]) -> Iterator[Message]:
+        if len(ids) >= _MANY_SOURCES:
+            with suppress(Missing):
+                yield from (message for message in self._reader.messages(session) if message.id in ids)
+            return
+        for message_id in ids:
+            with suppress(Missing):
+                yield self._reader.message(session, message_id)
+
+    @contextmanager
+    def _noting(self, problem: str) -> Iterator[None]:
+        try:
+            yield
+        except Unreadable as error:
+            self._memory.problems.append(problem % {"why": error})

@@ -1,0 +1,111 @@
+"""Peers, verdicts and findings on a page. The tags read `workspace`, `standing` and `names` from it."""
+
+from collections.abc import Sequence
+
+from django import template
+from django.template import Context
+from django.urls import reverse
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from console.boundary import wording
+from console.boundary.failures import explain_failure
+from console.boundary.judging.findings import Verdict
+from console.boundary.models import Finding, Run, SessionResult
+from console.core.templatetags.ui import badge
+
+register = template.Library()
+register.filter("headline", wording.headline)
+
+_IN_A_SENTENCE = 5
+
+
+@register.filter
+def state_words(state: str) -> wording.Words:
+    return wording.STATES[state]
+
+
+@register.filter
+def kind_words(kind: str) -> wording.Words:
+    return wording.KINDS[kind]
+
+
+@register.filter
+def kind_name(kind: str) -> str:
+    return str(wording.KINDS[kind].name)
+
+
+@register.filter
+def status_name(status: str) -> str:
+    return str(wording.STATUSES[status])
+
+
+@register.filter
+def way_name(way: str) -> str:
+    return str(wording.WAYS[way])
+
+
+@register.filter
+def failure(run: Run) -> str:
+    return explain_failure(run.failure, run.failure_detail)
+
+
+@register.filter
+def seats(session: SessionResult) -> list[tuple[str, int, bool]]:
+    """Each peer that was ever in it, with its number of messages and whether it has left."""
+    rows = [(peer, session.authors.get(peer, 0), peer in session.left) for peer in session.members]
+    return sorted(rows, key=lambda row: -row[1])
+
+
+@register.simple_tag(takes_context=True)
+def tone(context: Context, state: str) -> str:
+    """An old clean verdict is no proof, so it loses its green."""
+    return "outdated" if state == Verdict.ISOLATED and not context["standing"].is_current else state
+
+
+@register.simple_tag(takes_context=True)
+def state_badge(context: Context, state: str) -> SafeString:
+    return badge(tone(context, state), str(wording.STATES[state].name))
+
+
+@register.simple_tag(takes_context=True)
+def peer_name(context: Context, peer: str) -> str:
+    return context["names"].get(peer) or peer
+
+
+@register.simple_tag(takes_context=True)
+def peer_link(context: Context, peer: str) -> SafeString:
+    name = context["names"].get(peer)
+    if name is None:
+        return _identifier(peer)
+    url = reverse("peer", args=[context["workspace"].name, peer])
+    label = format_html("<bdi>{}</bdi> ({})", name, _identifier(peer)) if name else _identifier(peer)
+    return format_html('<a href="{}">{}</a>', url, label)
+
+
+@register.simple_tag(takes_context=True)
+def explain(context: Context, finding: Finding) -> SafeString:
+    def links(peers: Sequence[str]) -> SafeString:
+        return _listed([peer_link(context, peer) for peer in peers[:_IN_A_SENTENCE]], len(peers))
+
+    sessions = [_identifier(session) for session in finding.sessions[:_IN_A_SENTENCE]]
+    return format_html(
+        str(wording.KINDS[finding.kind].meaning),
+        peers=links(finding.peers),
+        others=links(finding.others),
+        sessions=_listed(sessions, len(finding.sessions)),
+    )
+
+
+def _identifier(name: str) -> SafeString:
+    return format_html('<span class="identifier">{}</span>', name)
+
+
+def _listed(shown: list[SafeString], total: int) -> SafeString:
+    listed = format_html_join(_(", "), "{}", ((each,) for each in shown))
+    if more := total - len(shown):
+        sentence = ngettext("{listed} and {more} other", "{listed} and {more} others", more)
+        return format_html(sentence, listed=listed, more=more)
+    return listed

@@ -1,0 +1,51 @@
+"""A workspace's findings, and the operator's decision on one."""
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_safe
+
+from console.boundary import findings, listing, wording
+from console.boundary.forms import DecisionForm
+from console.boundary.models import Finding
+from console.boundary.views.shared import Audited
+
+FINDINGS_PER_PAGE = 25
+
+
+@require_safe
+def finding_list(request: HttpRequest, name: str) -> HttpResponse:
+    audited = Audited(name)
+    status, kind, peer = (request.GET.get(field, "") for field in ("status", "kind", "peer"))
+    statuses = [status] if status in wording.STATUSES else listing.UNRESOLVED
+    found = listing.findings_worst_first(audited.workspace, statuses, peer)
+    if kind in wording.KINDS:
+        found = [finding for finding in found if finding.kind == kind]
+    page = Paginator(found, FINDINGS_PER_PAGE).get_page(request.GET.get("page"))
+    counts = dict(audited.workspace.findings.values_list("status").annotate(Count("pk")))
+    context = audited.context(
+        page=page,
+        findings=listing.in_full(page),
+        has_any=bool(counts),
+        statuses=[(value, label, counts.get(value, 0)) for value, label in wording.STATUSES.items()],
+        kinds=list(wording.KINDS),
+        chosen={"status": status, "kind": kind, "peer": peer},
+    )
+    return render(request, "boundary/findings.html", context)
+
+
+def finding_detail(request: HttpRequest, name: str, pk: int) -> HttpResponse:
+    audited = Audited(name)
+    finding = get_object_or_404(audited.workspace.findings, pk=pk)
+    form = DecisionForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        if finding.status == Finding.Status.RESOLVED:
+            messages.error(request, _("An audit has resolved this finding, so your decision was not saved."))
+        else:
+            findings.decide(finding, by=request.user.get_username(), **form.cleaned_data)
+            messages.info(request, _("Your decision is recorded."))
+        return redirect("finding", name, pk)
+    return render(request, "boundary/finding.html", audited.context(finding=finding, form=form))

@@ -1,0 +1,120 @@
+"""One peer: its verdict, the acceptance of its exposure, and its memory."""
+
+import re
+from typing import Any
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.translation import gettext as _
+from django.views.decorators.debug import sensitive_variables
+
+from console.accounts.sudo import ask_for_password
+from console.boundary import acceptances, listing, naming, revealing
+from console.boundary.failures import explain_gap
+from console.boundary.forms import AcceptanceForm, RevealForm
+from console.boundary.models import PeerResult
+from console.boundary.reach import Reach, Way
+from console.boundary.views.shared import Audited, no_such_action
+from console.core.partials import render_page
+
+FINDINGS_SHOWN = 10
+ROWS_PER_PAGE = 20
+# The ids that `guard.cells` derives. The guard recalls for no other peer, so there is nothing to restore.
+_GUARDED_PEER = re.compile(r"user-.+-via-hermes-.+|user-[0-9a-f]{32}|group-[0-9a-f]{24}-.+")
+
+
+def peer_detail(request: HttpRequest, name: str, peer: str) -> HttpResponse:
+    audited = Audited(name)
+    result = _result(audited, peer)
+    foreign = acceptances.foreign_sessions(result) if _GUARDED_PEER.fullmatch(peer) else []
+    detour = ask_for_password(request)
+    form = AcceptanceForm()
+    if request.method == "POST":
+        match request.POST.get("action"):
+            case "withdraw":
+                acceptances.withdraw(audited.workspace, peer, by=request.user.get_username())
+                messages.info(request, _("The acceptance is withdrawn."))
+                return redirect("peer", name, peer)
+            case "accept":
+                if detour:
+                    return detour
+                if (form := AcceptanceForm(request.POST)).is_valid():
+                    _accept(request, result, foreign, form.cleaned_data["reason"])
+                    return redirect("peer", name, peer)
+            case _:
+                return no_such_action()
+
+    in_force = acceptances.in_force(audited.workspace).filter(peer=peer).first()
+    context = audited.context(
+        result=result,
+        form=form,
+        password_url=detour and detour.get("Location"),
+        foreign=foreign,
+        in_force=in_force,
+        unaccepted=sorted(set(foreign) - set(in_force.sessions if in_force else ())),
+        acceptances=audited.workspace.acceptances.filter(peer=peer).order_by("-pk"),
+        **_record(request, audited, result),
+    )
+    return render(request, "boundary/peer.html", context)
+
+
+@sensitive_variables()
+def memory(request: HttpRequest, name: str, peer: str) -> HttpResponse:
+    audited = Audited(name)
+    result = _result(audited, peer)
+    if detour := ask_for_password(request):
+        return detour
+    form = RevealForm(request.POST if request.method == "POST" else None)
+    context = audited.context(result=result, form=form)
+    if form.is_valid():
+        context["memory"] = revealing.reveal(result, by=request.user.get_username(), **form.cleaned_data)
+    return render_page(request, "boundary/memory.html", context)
+
+
+def _result(audited: Audited, peer: str) -> PeerResult:
+    for result in audited.results:
+        if result.peer == peer:
+            return result
+    raise Http404
+
+
+def _accept(request: HttpRequest, result: PeerResult, foreign: list[str], reason: str) -> None:
+    if not foreign:
+        messages.error(
+            request, _("The guard withholds nothing from this peer, so there is nothing to accept.")
+        )
+    elif request.POST.get("run") != str(result.run_id):
+        # It could cover sessions that the operator has not seen.
+        messages.error(request, _("A newer audit has finished. Look at its sessions, then accept again."))
+    else:
+        acceptances.accept(result, by=request.user.get_username(), reason=reason)
+        messages.info(request, _("Accepted. Its agent restores recall with its next heartbeat."))
+
+
+def _record(request: HttpRequest, audited: Audited, result: PeerResult) -> dict[str, Any]:
+    workspace, peer = audited.workspace, result.peer
+    findings = listing.findings_worst_first(workspace)
+    own = [finding for finding in findings if peer in finding.peers]
+    # Those that explain the verdict come first, whatever has been decided about them.
+    own.sort(key=lambda finding: (not finding.counts, listing.RANK[finding.verdict]))
+    reach = Reach(audited.results, findings).of(peer)
+
+    sizes = dict(result.run.sessions.values_list("session", "members"))
+    most_shared_first = sorted(result.sessions, key=lambda session: -len(sizes[session]))
+    page = Paginator(most_shared_first, ROWS_PER_PAGE).get_page(request.GET.get("page"))
+    sessions = {each.session: each for each in result.run.sessions.filter(session__in=list(page))}
+    reveals = workspace.reveals.filter(peer=peer).order_by("-pk")
+    return {
+        "findings": listing.in_full(own[:FINDINGS_SHOWN]),
+        "finding_count": len(own),
+        "reach": [(way, found) for way in Way if (found := sorted(p for p in reach if reach[p] is way))],
+        "gaps": list(dict.fromkeys(map(explain_gap, result.gaps))),
+        "page": page,
+        "sessions": [sessions[session] for session in page],
+        "reveals": Paginator(reveals, ROWS_PER_PAGE).get_page(request.GET.get("reveals")),
+        "named": workspace.named_peers.filter(peer=peer).first(),
+        "is_companion": naming.is_companion(result),
+        "is_assumed_ai": bool(naming.assumed_ais(workspace, [result])),
+    }

@@ -1,0 +1,62 @@
+"""Who is behind the peers."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.translation import gettext as _
+
+from console.boundary import naming
+from console.boundary.forms import PersonForm
+from console.boundary.models import Person, Workspace
+from console.boundary.views.shared import Audited
+
+
+def people(request: HttpRequest, name: str) -> HttpResponse:
+    """`?person=` edits someone, and `?peer=` and `?ai` fill in the form. Only a POST changes anything."""
+    audited = Audited(name)
+    workspace, run = audited.workspace, audited.standing.run
+    person = _chosen(workspace, request.GET.get("person", ""))
+    if person and request.POST.get("action") == "forget":
+        naming.forget(person)
+        messages.info(request, _("Forgotten. Verdicts change with the next audit."))
+        return redirect("people", name)
+
+    companions = {result.peer for result in audited.results if naming.is_companion(result)}
+    form = PersonForm(
+        request.POST if request.method == "POST" else None,
+        peers={peer: known_as for peer, known_as in audited.names.items() if peer not in companions},
+        initial=_initial(request, person),
+    )
+    if form.is_valid():
+        naming.name_person(workspace, person, **form.cleaned_data)
+        messages.info(request, _("Saved. Verdicts change with the next audit."))
+        return redirect("people", name)
+    context = audited.context(
+        form=form,
+        person=person,
+        people=sorted(workspace.people.prefetch_related("peers"), key=lambda each: each.name.casefold()),
+        offers=naming.offers(run, audited.results) if run else [],
+        assumed_ais=naming.assumed_ais(workspace, audited.results),
+    )
+    return render(request, "boundary/people.html", context)
+
+
+def _chosen(workspace: Workspace, pk: str) -> Person | None:
+    try:
+        return get_object_or_404(workspace.people, pk=int(pk)) if pk else None
+    except ValueError:
+        raise Http404 from None
+
+
+def _initial(request: HttpRequest, person: Person | None) -> dict[str, Any]:
+    peers = request.GET.getlist("peer")
+    if person is None:
+        return {"peers": peers, "is_ai": "ai" in request.GET}
+    return {
+        "name": person.name,
+        "peers": [*peers, *person.peers.values_list("peer", flat=True)],
+        "is_ai": person.is_ai,
+        "owns_local_memory": person.owns_local_memory,
+    }

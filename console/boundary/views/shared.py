@@ -1,0 +1,29 @@
+"""What the audit's pages have in common."""
+
+from typing import Any
+
+from django.http import HttpResponseBadRequest
+from django.shortcuts import get_object_or_404
+from django.utils.translation import gettext as _
+
+from console.boundary import listing, naming
+from console.boundary.models import Workspace
+from console.boundary.workspace_standing import standing_of
+
+
+class Audited:
+    """A workspace with its latest results."""
+
+    def __init__(self, name: str) -> None:
+        self.workspace = get_object_or_404(Workspace, name=name)
+        self.standing = standing_of(self.workspace)
+        self.results = listing.peers_worst_first(self.standing.run)
+        self.names = naming.names_of(self.workspace, self.results)
+
+    def context(self, **more: Any) -> dict[str, Any]:
+        """The tags in `audit` read these three."""
+        return {"workspace": self.workspace, "standing": self.standing, "names": self.names, **more}
+
+
+def no_such_action() -> HttpResponseBadRequest:
+    return HttpResponseBadRequest(_("There is no such action."), content_type="text/plain; charset=utf-8")

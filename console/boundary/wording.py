@@ -1,0 +1,185 @@
+"""The audit's verdicts and findings, for a reader who does not know Honcho."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import ngettext
+
+from console.boundary.judging.findings import Kind, Verdict
+from console.boundary.models import Finding
+from console.boundary.reach import Way
+from console.boundary.workspace_standing import Standing
+
+if TYPE_CHECKING:
+    from django_stubs_ext import StrOrPromise
+
+
+@dataclass(frozen=True)
+class Words:
+    name: "StrOrPromise"
+    meaning: "StrOrPromise"
+    next_step: "StrOrPromise"
+
+
+STATES: dict[str, Words] = {
+    Verdict.VIOLATION: Words(
+        _("Violation"),
+        _("Its memory has crossed the boundary between people."),
+        _(
+            "Read the findings, and say under People if two peers are one person. Otherwise move the "
+            "members to a new workspace: deleting a session does not remove what was learned from it."
+        ),
+    ),
+    Verdict.SUSPECTED: Words(
+        _("Suspected"),
+        _("Its memory repeats something that was said elsewhere."),
+        _(
+            "Reveal the memory to see the words beside their source. Dismiss a coincidence with a reason. "
+            "If it is a leak, move the members to a new workspace."
+        ),
+    ),
+    Verdict.EXPOSED: Words(
+        _("Exposed"),
+        _("It could reach another person's messages. Nothing shows that it did."),
+        _(
+            "Move the members to a new workspace, where each has a cell of their own. "
+            "Leaving or deleting a shared session does not undo it."
+        ),
+    ),
+    Verdict.INCOMPLETE: Words(
+        _("Incomplete"),
+        _("Something could not be read, so it is not known to be clean."),
+        _("Mend what could not be read, then audit again."),
+    ),
+    Verdict.ISOLATED: Words(
+        _("Isolated"),
+        _("It could reach only its own conversations, and repeats nobody else's."),
+        _("There is nothing to do."),
+    ),
+    "failed": Words(_("Audit failed"), _("The last audit failed."), _("Mend the cause, then audit again.")),
+    "unaudited": Words(
+        _("Not audited"),
+        _("This workspace has not been audited yet."),
+        _("An audit only reads. It changes nothing in Honcho, and spends no model tokens."),
+    ),
+    "outdated": Words(
+        _("Out of date"),
+        _("The last audit was clean, but it is too old to prove anything now."),
+        _("Audit it again."),
+    ),
+    "drifted": Words(
+        _("Settings differ"),
+        _("Every peer is isolated, but some sessions are not observed as honcho.json says."),
+        _("Read the findings, and correct or dismiss each."),
+    ),
+}
+
+# `meaning` may name the finding's {peers}, {others} and {sessions}.
+KINDS: dict[str, Words] = {
+    Kind.ABOUT_ANOTHER: Words(
+        _("Holds conclusions about another person"),
+        _("{peers} holds conclusions about {others}, who is someone else."),
+        _("If they are one person, say so under People. Otherwise move the members to a new workspace."),
+    ),
+    Kind.FOREIGN_SESSION: Words(
+        _("Learned from a session that it was never in"),
+        _("{peers} holds conclusions drawn from {sessions}, a conversation that it never took part in."),
+        _("Find out which program wrote them, then move the members to a new workspace."),
+    ),
+    Kind.MEMORY_FILE: Words(
+        _("The agent's memory file was uploaded under it"),
+        _(
+            "The agent's own notes (USER.md or MEMORY.md) were uploaded in {sessions} as if {peers} had "
+            "written them. They may describe someone else."
+        ),
+        _("If the notes are about this person, say so under People. Otherwise move to a new workspace."),
+    ),
+    Kind.INTRUDER: Words(
+        _("A foreign peer sits in its cell"),
+        _("{others} joined {sessions}, which should belong to {peers} alone, and can search all of it."),
+        _("The guard never does this. Find out what else holds a Honcho key, and rotate that key."),
+    ),
+    Kind.REPEATED_FACT: Words(
+        _("Repeats what someone else said"),
+        _("Something that {others} said in {sessions} turns up in the memory of {peers}."),
+        _("Reveal the memory to compare the words. If it is a coincidence, dismiss this."),
+    ),
+    Kind.PRIVATE_IN_GROUP: Words(
+        _("Private words in a group cell"),
+        _(
+            "Something that {others} said in private turns up in {peers}, "
+            "which the agent draws on in front of a group."
+        ),
+        _("Reveal the memory to compare the words. If it is a coincidence, dismiss this."),
+    ),
+    Kind.SHARED_SESSION: Words(
+        _("Shared a session with another person"),
+        _("{peers} were all in {sessions}. Anyone who was ever in a session can search all of it."),
+        _("If they are one person, say so under People. Otherwise move the members to a new workspace."),
+    ),
+    Kind.SHARED_AI: Words(
+        _("Shares an AI peer with another person"),
+        _(
+            "The AI peer {others} sits in the conversations of several people, "
+            "so what one tells it can come out in its answer to another."
+        ),
+        _("Move the members to a new workspace, where each has an AI peer of their own."),
+    ),
+    Kind.DRIFT: Words(
+        _("Observation differs from honcho.json"),
+        _("In {sessions}, Honcho's settings for who observes {others} are not those in honcho.json."),
+        _("The setting on the server is the one that counts. Correct it there. It changes no verdict."),
+    ),
+}
+
+STATUSES: dict[str, "StrOrPromise"] = {
+    Finding.Status.OPEN: _("Open"),
+    Finding.Status.ACKNOWLEDGED: _("Acknowledged"),
+    Finding.Status.DISMISSED: _("Dismissed"),
+    Finding.Status.RESOLVED: _("Resolved"),
+}
+
+WAYS: dict[str, "StrOrPromise"] = {
+    Way.HOLDS: _("Holds something of theirs"),
+    Way.DIRECT: _("Directly, through a shared session"),
+    Way.THROUGH_AI: _("Through a shared AI peer"),
+}
+
+LEVELS: dict[str, "StrOrPromise"] = {
+    "explicit": _("Explicit: taken from messages"),
+    "deductive": _("Deductive: inferred from other conclusions"),
+    "inductive": _("Inductive: patterns across conclusions"),
+    "contradiction": _("Contradictions"),
+}
+
+
+def headline(standing: Standing) -> str:
+    state = standing.state
+    if state not in standing.counts:
+        return str(STATES[state].meaning)
+    count = standing.counts[Verdict(state)]
+    sentences: dict[str, str] = {
+        Verdict.VIOLATION: ngettext(
+            "The memory of %(count)d peer has crossed the boundary between people.",
+            "The memory of %(count)d peers has crossed the boundary between people.",
+            count,
+        ),
+        Verdict.SUSPECTED: ngettext(
+            "%(count)d peer repeats something that was said elsewhere.",
+            "%(count)d peers repeat something that was said elsewhere.",
+            count,
+        ),
+        Verdict.EXPOSED: ngettext(
+            "%(count)d peer could reach another person's messages.",
+            "%(count)d peers could reach another person's messages.",
+            count,
+        ),
+        Verdict.INCOMPLETE: str(_("Not everything could be read, so this audit proves nothing clean.")),
+        Verdict.ISOLATED: ngettext(
+            "Its %(count)d peer knows only its own conversations.",
+            "All %(count)d peers know only their own conversations.",
+            count,
+        ),
+    }
+    return sentences[state] % {"count": count}

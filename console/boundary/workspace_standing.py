@@ -1,0 +1,73 @@
+"""Where a workspace stands. It is proven isolated only by a complete and recent audit."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.db.models import Count
+from django.utils import timezone
+
+from console.boundary import findings
+from console.boundary.judging.findings import Kind, Verdict
+from console.boundary.models import Finding, Run, Workspace
+
+# The policy asks for a confirmation each quarter.
+QUARTER_DAYS = 92
+_GRACE_DAYS = 1
+
+
+@dataclass(frozen=True)
+class Standing:
+    workspace: Workspace
+    # The latest audit with a result, one that failed after it, and one that is under way.
+    run: Run | None
+    failed: Run | None
+    unfinished: Run | None
+    counts: dict[Verdict, int]
+    has_drift: bool
+
+    @property
+    def is_recent(self) -> bool:
+        days = min((self.workspace.audit_every_days or QUARTER_DAYS) + _GRACE_DAYS, QUARTER_DAYS)
+        return self.run is not None and timezone.now() - self.run.started_at <= timedelta(days=days)
+
+    @property
+    def is_current(self) -> bool:
+        """Whether its verdicts can be taken for the present ones."""
+        return self.is_recent and self.failed is None
+
+    @property
+    def state(self) -> str:
+        """A verdict, or `failed`, `unaudited`, `outdated` or `drifted`. Bad news does not expire."""
+        for verdict in (Verdict.VIOLATION, Verdict.SUSPECTED, Verdict.EXPOSED):
+            if self.counts[verdict]:
+                return verdict
+        if self.failed:
+            return "failed"
+        if self.run is None:
+            return "unaudited"
+        if not self.run.is_complete:
+            return Verdict.INCOMPLETE
+        if not self.is_recent:
+            return "outdated"
+        return "drifted" if self.has_drift else Verdict.ISOLATED
+
+    @property
+    def last_finished(self) -> int:
+        return run.pk if (run := self.failed or self.run) else 0
+
+
+def standing_of(workspace: Workspace) -> Standing:
+    # In this order, an audit that ends meanwhile is seen twice rather than never.
+    unfinished = workspace.runs.filter(finished_at=None).first()
+    run = findings.latest_run(workspace)
+    failed = workspace.runs.filter(state=Run.State.FAILED, pk__gt=run.pk if run else 0).order_by("pk").last()
+    counts = dict(run.peers.values_list("verdict").annotate(Count("pk"))) if run else {}
+    undismissed = (Finding.Status.OPEN, Finding.Status.ACKNOWLEDGED)
+    return Standing(
+        workspace,
+        run,
+        failed,
+        unfinished,
+        counts={verdict: counts.get(verdict, 0) for verdict in Verdict},
+        has_drift=workspace.findings.filter(kind=Kind.DRIFT, status__in=undismissed).exists(),
+    )

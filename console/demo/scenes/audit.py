@@ -1,0 +1,118 @@
+"""A workspace that stock hermes has contaminated, audited twice, beside the guarded one."""
+
+import threading
+import time
+from datetime import timedelta
+
+import httpx
+from django.db import connection
+from django.utils import timezone
+
+from console.boundary import listing, naming, runs, tasks, workspaces
+from console.boundary.findings import decide
+from console.boundary.judging.findings import Kind
+from console.boundary.models import Finding, Run, Workspace
+from console.core.supervisor import Program
+from console.demo.cast import AGENTS, MEMBERS, WORKSPACE
+from console.demo.stage import Stage
+
+STOCK_WORKSPACE = "stock-hermes"
+OPERATOR = "demo"
+AI = "hermes"
+OTTER, PANDA, HERON, FOX, BADGER = (member.sender.id for member in MEMBERS)
+# A second bot gives the same member another open_id.
+FOX_ELSEWHERE = f"{FOX}_2"
+MEMORY_FILE = (
+    "<prior_memory_file>\nUSER.md: The user is Otter, who keeps a pebble collection "
+    "and swims at dawn.\n</prior_memory_file>"
+)
+
+
+class _StockHermes:
+    """Writes as hermes does without the guard: one AI peer for everyone, which observes them all."""
+
+    def __init__(self, client: httpx.Client) -> None:
+        self._client = client
+
+    def chat(self, session: str, peer: str, text: str, *, days_ago: int, reply: str = "Noted.") -> None:
+        seats = {peer: {"observe_me": True}, AI: {"observe_me": False, "observe_others": True}}
+        self._post("sessions", {"id": session, "peers": seats})
+        at = (timezone.now() - timedelta(days=days_ago)).isoformat()
+        lines = ((peer, text), (AI, reply))
+        said = [{"peer_id": who, "content": words, "created_at": at} for who, words in lines if words]
+        self._post(f"sessions/{session}/messages", {"messages": said})
+
+    def leave(self, session: str, peer: str) -> None:
+        self._client.request("DELETE", f"sessions/{session}/peers", json=[peer]).raise_for_status()
+
+    def dream(self, peer: str) -> None:
+        self._post("schedule_dream", {"observer": peer, "dream_type": "omni"})
+
+    def _post(self, path: str, body: object) -> None:
+        self._client.post(path, json=body).raise_for_status()
+
+
+def set_up(stage: Stage) -> list[Program]:
+    stock = workspaces.add(STOCK_WORKSPACE, workspaces.USUAL_DAYS)
+    with httpx.Client(
+        base_url=f"{stage.honcho.url}/v3/workspaces/{STOCK_WORKSPACE}/",
+        headers={"Authorization": f"Bearer {stage.honcho.admin_key}"},
+        trust_env=False,
+    ) as client:
+        hermes = _StockHermes(client)
+        _first_weeks(hermes)
+        _audit(stock, days_ago=7)
+        _work_through(stock)
+        _last_week(hermes)
+        _audit(stock, days_ago=0)
+    threading.Thread(target=_audit_guarded_workspace, args=[stage], daemon=True).start()
+    return []
+
+
+def _first_weeks(hermes: _StockHermes) -> None:
+    for member in MEMBERS:
+        hermes.chat(f"agent-main-feishu-dm-{member.chat.id}", member.sender.id, member.remark, days_ago=20)
+    hermes.chat("agent-main-feishu-dm-oc_demo_otter", OTTER, MEMORY_FILE, days_ago=20, reply="")
+    for peer, chat in ((FOX, "oc_demo_den"), (FOX_ELSEWHERE, "oc_demo_meadow")):
+        hermes.chat(f"agent-main-feishu-group-{chat}-on_demo_fox", peer, "周五的例会改到几点？", days_ago=15)
+    # Without a session key, hermes names the session after its working folder, for everyone.
+    hermes.chat("data", OTTER, "Please book the river room for the quarterly review.", days_ago=12)
+    hermes.chat("data", PANDA, "帮我整理一下本月的报销单。", days_ago=11)
+
+
+def _work_through(stock: Workspace) -> None:
+    for name, peer in (("Otter", OTTER), ("熊猫 Panda", PANDA), ("Heron", HERON)):
+        naming.name_person(stock, None, name=name, peers=[peer], is_ai=False, owns_local_memory=peer == OTTER)
+    for finding in listing.findings_worst_first(stock):
+        if finding.kind == Kind.SHARED_AI:
+            decide(finding, Finding.Status.ACKNOWLEDGED, by=OPERATOR, reason="We plan to move next month.")
+
+
+def _last_week(hermes: _StockHermes) -> None:
+    """The simulated Honcho's dreams pick up `[[dreambait]]`, and `[[ctx]]` quotes the speaker before."""
+    confidence = "I have a wing operation at Reedbank Clinic on 14 March, and nobody knows yet. [[dreambait]]"
+    hermes.chat("data", HERON, confidence, days_ago=5)
+    hermes.leave("data", HERON)
+    hermes.dream(OTTER)
+    hermes.chat("data", PANDA, "我下个月要去成都竹海医院做膝盖手术，请先别告诉同事。", days_ago=3, reply="")
+    hermes.chat("data", OTTER, "Is the river room still free? [[ctx]]", days_ago=2)
+    hermes.chat("agent-main-feishu-dm-oc_demo_badger", BADGER, MEMORY_FILE, days_ago=2, reply="")
+    hermes.dream(BADGER)
+
+
+def _audit(workspace: Workspace, *, days_ago: int) -> None:
+    run = runs.request(workspace, by=OPERATOR)
+    runs.carry_out(run.pk)
+    then = timezone.now() - timedelta(days=days_ago)
+    Run.objects.filter(pk=run.pk).update(started_at=then, finished_at=then)
+
+
+def _audit_guarded_workspace(stage: Stage) -> None:
+    """Its agents start after the scenes, and until each has had a turn there is little to audit."""
+    live_agents = sum(not agent.days_silent for agent in AGENTS)
+    while (
+        len({each.path for each in stage.honcho.requests.copy() if each.path.endswith("/chat")}) < live_agents
+    ):
+        time.sleep(0.5)
+    tasks.start_audit(workspaces.add(WORKSPACE, workspaces.USUAL_DAYS), by=OPERATOR)
+    connection.close()
