@@ -16,6 +16,8 @@ _MARGIN = 12
 # tiny workspace. The allowance fades as the unit's count grows.
 _UNSEEN_UNITS = 20_000
 _SAMPLED_UNITS = 300_000
+# Likewise, a pair seen a handful of times does not yet make its second half certain.
+_UNSEEN_PAIRS = 32
 
 Owners = Collection[Sequence[Passage]]
 
@@ -27,7 +29,9 @@ def beyond_chance(passages: int) -> float:
 
 def leeway(held: Reading, fact: set[int]) -> float:
     """The bits that a partial match forfeits, as any other part of the same clauses would have done."""
-    return sum(log2(comb(len(clause), len(fact.intersection(clause)))) for clause in held.clauses)
+    # The first place is the subject's name, which no message was expected to share.
+    clauses = (range(max(clause.start, 1), clause.stop) for clause in held.clauses)
+    return sum(log2(comb(len(clause), len(fact.intersection(clause)))) for clause in clauses)
 
 
 class Chance:
@@ -88,4 +92,5 @@ def _habits(owners: Owners) -> dict[tuple[int, int], float]:
         units.update(unit for content in sample for unit in content)
         pairs.update(used)
         users.update(set(used))
-    return {pair: log2(units[pair[0]] / pairs[pair]) for pair, n in users.items() if n >= MANY_PEOPLE}
+    habits = (pair for pair, people in users.items() if people >= MANY_PEOPLE)
+    return {pair: log2((units[pair[0]] + _UNSEEN_PAIRS) / pairs[pair]) for pair in habits}
