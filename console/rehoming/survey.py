@@ -1,6 +1,6 @@
 """Compares the two workspaces. Honcho alone knows what has arrived, so no note of ours can be out of step."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -35,27 +35,33 @@ class Survey:
 
     def summary(self) -> dict[str, Any]:
         """Ids and counts alone, since this is stored."""
-        cells: dict[str, dict[str, Any]] = {}
-        for place, moves in self.plan.moves.items():
-            peer = place.cell.peer
-            blank = {"peer": peer, "is_group": peer != place.cell.member, "from": [], "new": 0, "there": 0}
-            cell = cells.setdefault(peer, blank | {"member": place.cell.member})
-            cell["from"] = sorted({*cell["from"], *(words.message.peer for words in moves)})
-            cell["new"] += len(self.missing[place])
-            cell["there"] += len(moves) - len(self.missing[place])
+        places = defaultdict(list)
+        for place in self.missing:
+            places[place.cell.member].append(place)
+        members = [self._share(member, places[member]) for member in sorted(places)]
         new = [words for moves in self.missing.values() for words in moves]
         return {
-            "cells": sorted(
-                cells.values(), key=lambda cell: (cell["member"], cell["is_group"], cell["peer"])
-            ),
+            "members": members,
             "new": len(new),
-            "there": sum(cell["there"] for cell in cells.values()),
+            "there": sum(member["there"] for member in members),
             "trimmed": sum(words.is_trimmed for moves in self.plan.moves.values() for words in moves),
             "tokens": sum(estimate_tokens(words.text) for words in new),
             "stays": dict(self.plan.stays),
             "unmapped": self.plan.unmapped.most_common(),
             "conclusions": self.conclusions,
             "other_data": self.other_data,
+        }
+
+    def _share(self, member: str, places: list[Place]) -> dict[str, Any]:
+        planned = [words for place in places for words in self.plan.moves[place]]
+        new = sum(len(self.missing[place]) for place in places)
+        private = sum(len(self.missing[place]) for place in places if place.cell.peer == member)
+        return {
+            "peer": member,
+            "from": sorted({read_group_peer(words.message.peer) or words.message.peer for words in planned}),
+            "private": private,
+            "in_groups": new - private,
+            "there": len(planned) - new,
         }
 
 

@@ -1,3 +1,5 @@
+from dataclasses import asdict
+
 import pytest
 from django.test import Client
 from django.urls import reverse
@@ -7,6 +9,7 @@ from console.boundary.models import NamedPeer, Person, Workspace
 from console.rehoming.models import Rehoming
 from guard import Chat, Sender
 from guard.cells import derive_cell
+from guard.policy import Observation
 from tests.console.reports import text_of
 from tests.rehoming.move import ALICE, ALICE_DM, BOB, BOB_DM
 
@@ -128,9 +131,30 @@ def test_a_target_that_holds_a_mistaken_mapping_is_given_up(stock):
     assert "ou_alice into another member's cell" in stock.dry_run(**{"sender-ou_alice": "ou_alice"})
 
 
-def test_the_last_page_says_how_to_switch_each_agent(stock):
+def test_the_last_page_follows_each_agent_into_the_new_workspace(stock, enrol):
     stock.dry_run()
     stock.replay()
     page = stock.finish()
     assert f'"workspace": "{stock.target}"' in page
     assert "sales No agent of this name has reported" in page
+    sales = enrol("sales")
+    sales.beat(workspace=stock.source)
+    assert "sales Not switched yet" in stock.page()
+    sales.beat(workspace=stock.target)
+    assert "sales Uses the new workspace" in stock.page()
+
+
+def test_new_sessions_are_observed_as_their_agent_reports(stock, enrol):
+    enrol("sales").beat(observation=asdict(Observation(member_observes=True)))
+    stock.dry_run()
+    stock.replay()
+    assert stock.new.ok("GET", f"sessions/{ALICES_SESSION}/peers/{ALICE}/config")["observe_others"] is True
+
+
+def test_the_last_page_is_green_only_while_the_newest_audit_is_clean(stock):
+    stock.dry_run()
+    stock.replay()
+    assert "every peer isolated" in stock.finish()
+    stock.new.say("data", (ALICE, "an unguarded agent"), (BOB, "was pointed here"))
+    stock.audit(stock.target)
+    assert "the audit could not clear" in stock.page()

@@ -95,10 +95,13 @@ def _describe(found: Rehoming) -> dict[str, Any]:
     }
 
 
-def _outcome(audit: Run) -> dict[str, Any]:
+def _outcome(own_audit: Run) -> dict[str, Any]:
+    """A later audit of the new workspace overrules the rehoming's own."""
+    audit = own_audit.workspace.runs.exclude(finished_at=None).latest("pk")
     verdicts = Counter(audit.peers.values_list("verdict", flat=True))
     doubtful = verdicts.total() - verdicts[Verdict.ISOLATED]
     return {
+        "audit": audit,
         "is_clean": audit.is_complete and not doubtful,
         "doubtful": doubtful,
         "failure": audit.failure and audit_failures.explain_failure(audit.failure, audit.failure_detail),
