@@ -1,4 +1,5 @@
 - id: peerwall-scan
   name: Look for Honcho keys
-  entry: python -m guard scan --
+  entry: python -m guard scan --staged .
   language: python
+  pass_filenames: false

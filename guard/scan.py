@@ -1,10 +1,13 @@
 """Finds Honcho keys in files and in git history, and never prints one whole."""
 
 import base64
+import gzip
 import json
+import os
 import re
 import shutil
 import subprocess
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,11 +31,12 @@ class Finding:
     masked: str
 
     def __str__(self) -> str:
-        # A file's name can hold a key, or codes that drive a terminal.
-        place = "".join(
-            c if c.isprintable() else "?" for c in KEY_SHAPE.sub(lambda key: mask(key[0]), self.place)
-        )
-        return f"{place}:{self.line}: {self.masked}"
+        return f"{printable(self.place)}:{self.line}: {self.masked}"
+
+
+def printable(text: str) -> str:
+    """A file's name can hold a key, or codes that drive a terminal."""
+    return "".join(c if c.isprintable() else "?" for c in KEY_SHAPE.sub(lambda key: mask(key[0]), text))
 
 
 def mask(key: str) -> str:
@@ -54,7 +58,9 @@ def is_real(candidate: str) -> bool:
     return len(secret) >= 16 and len(set(secret)) > 4 and not is_wordy
 
 
-def scan_stream(stream: IO[bytes], place: str, size: float = float("inf")) -> Iterator[Finding]:
+def scan_stream(
+    stream: IO[bytes] | gzip.GzipFile, place: str, size: float = float("inf")
+) -> Iterator[Finding]:
     """In bounded memory. Dropping NUL bytes lets the one pattern read UTF-16 too."""
     text, line = "", 1
     while True:
@@ -77,14 +83,31 @@ def scan_path(path: Path, *, history: bool) -> Iterator[Finding | Problem]:
             yield from _scan_history(path.parent) if history else ()
             return
         if not path.is_dir():
-            with path.open("rb") as stream:
+            with gzip.open(path) if path.suffix in (".gz", ".tgz") else path.open("rb") as stream:
                 yield from scan_stream(stream, str(path))
             return
+        if history and (path / "HEAD").is_file() and (path / "objects").is_dir():
+            yield from _scan_history(path)
         for child in sorted(path.iterdir()):
             if not child.is_symlink() and (child.is_dir() or child.is_file()):
                 yield from scan_path(child, history=history)
-    except OSError as error:
-        yield Problem(f"{path}: {error.strerror}")
+    except (OSError, EOFError, zlib.error) as error:
+        yield Problem(f"{path}: {getattr(error, 'strerror', None) or 'it is not a whole gzip file'}")
+
+
+def scan_staged(repository: Path) -> Iterator[Finding | Problem]:
+    """What a commit would add. That is the index, which the working tree may no longer match."""
+    with _git(
+        repository, "diff", "--cached", "--name-only", "--diff-filter=d", "--ignore-submodules", "-z"
+    ) as git:
+        names = [os.fsdecode(name) for name in git.communicate()[0].split(b"\0") if name]
+    if git.returncode:
+        yield Problem(f"{repository}: git could not list what is staged")
+    for name in names:
+        with _git(repository, "cat-file", "blob", f":0:{name}") as git:
+            yield from scan_stream(git.stdout, name) if git.stdout else ()
+        if git.returncode:
+            yield Problem(f"{name}: git could not read it")
 
 
 def _git(repository: Path, *arguments: str) -> subprocess.Popen[bytes]:

@@ -14,9 +14,10 @@ CONFIRMED_SECONDS = 15 * 60
 def ask_for_password(request: HttpRequest) -> HttpResponse | None:
     """The way to the password form and back to this URL, or None if it was given lately."""
     records = get_authentication_records(request, request.user)
+    # A form that was shown in time can still be sent, so that what was pasted into it is not dropped.
+    seconds = CONFIRMED_SECONDS * (2 if request.method == "POST" else 1)
     is_confirmed = any(
-        record.get("reauthenticated") and 0 <= time.time() - record["at"] < CONFIRMED_SECONDS
-        for record in records
+        record.get("reauthenticated") and 0 <= time.time() - record["at"] < seconds for record in records
     )
     # The demo's visitor has no password.
     if is_confirmed or settings.DEMO:

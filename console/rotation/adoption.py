@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from console.agents.health import Health, survey
 from console.agents.models import Agent
 from console.keys import inventory
+from console.keys.models import Key
 from console.rotation.models import Rotation
 from guard.custody.protocol import Status
 from guard.custody.vault import agent_folder
@@ -38,15 +39,25 @@ class Adoption:
     def is_done(self) -> bool:
         return self.progress is Progress.DONE
 
+    @property
+    def has_other_key(self) -> bool:
+        return self.progress in (Progress.OTHER_KEY, Progress.OLD_COPY)
+
 
 def affected_by(status: Status, fingerprints: Collection[str], variables: Collection[str]) -> list[Agent]:
-    """Those on one of the keys, and those given it by the keeper that have never reported any."""
+    """Those on one of the keys, and those whose key file holds it while they report none, or a dead one."""
     usage = inventory.usage()
     agents = {agent for fingerprint in fingerprints for agent in usage.get(fingerprint, [])}
-    served = {consumer.folder for consumer in status.consumers if consumer.variable in variables}
-    unheard = Agent.objects.filter(retired_at=None, last_key_fingerprint="")
-    agents |= {agent for agent in unheard if agent_folder(agent.name) in served}
+    dead = [
+        key.fingerprint for key in Key.objects.all() if key.fingerprint and key.status != Key.Status.ACTIVE
+    ]
+    agents |= {agent for agent in served_by(status, variables) if agent.last_key_fingerprint in ("", *dead)}
     return sorted(agents, key=lambda agent: agent.name)
+
+
+def served_by(status: Status, variables: Collection[str]) -> list[Agent]:
+    folders = {consumer.folder for consumer in status.consumers if consumer.variable in variables}
+    return [agent for agent in Agent.objects.filter(retired_at=None) if agent_folder(agent.name) in folders]
 
 
 def adoptions(rotation: Rotation) -> list[Adoption]:

@@ -14,6 +14,8 @@ class Rotation(models.Model):
     is_open = models.BooleanField()
     stored_record = EncryptedJSONField()
     agents = models.ManyToManyField(Agent, related_name="+")
+    # Their key files are replaced too, but they report another key, so nothing waits for them.
+    bystanders = models.ManyToManyField(Agent, related_name="+")
 
     def __str__(self) -> str:
         return f"rotation of {self.started_at}"

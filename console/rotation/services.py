@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from console.agents.models import Agent
 from console.keys import inventory
+from console.keys.text import holds_key
 from console.rotation import adoption, local_keeper
 from console.rotation.models import Rotation
 from guard.custody import client, protocol
@@ -38,14 +39,17 @@ def paste(rotation: Rotation, who: str, *, key: str, label: str, workspace_is_ne
     rotation.refresh_from_db()
 
 
-def take(rotation: Rotation, who: str, step: Step | Literal["cancel"]) -> None:
+def take(rotation: Rotation, who: str, step: Step | Literal["leaked", "cancel"]) -> None:
     """One step, and then the proof if that is all that is left."""
     record, request = rotation.record, Advance(rotation=rotation.uid, who=who, step=step)
-    ends_the_wait = step is Step.WATCH or (step in (Step.REVOKE, Step.PROVE) and record.entry(Step.WATCH))
-    if ends_the_wait:
+    if step is Step.WATCH or (step in (Step.REVOKE, Step.PROVE) and record.entry(Step.WATCH)):
         adoptions = adoption.adoptions(rotation)
-        if pending := [each.agent.name for each in adoptions if not each.is_done]:
-            raise AgentsPending(pending)
+        # An agent that was seen on the new key may stop afterwards, but may not go back to another.
+        pending = [
+            each for each in adoptions if (not each.is_done if step is Step.WATCH else each.has_other_key)
+        ]
+        if pending:
+            raise AgentsPending([each.agent.name for each in pending])
         request.agents = [each.agent.name for each in adoptions]
     _ask(request)
     rotation.refresh_from_db()
@@ -82,8 +86,9 @@ def _mirror(record: protocol.Rotation, status: Status) -> None:
         Rotation.objects.filter(pk=rotation.pk).update(**fields)
         _update_inventory(record)
     if record.old and record.next_step:
-        fingerprints = [key.fingerprint for key in (record.old, record.new) if key]
+        fingerprints = [key.fingerprint for key in (record.old, record.new, *record.abandoned) if key]
         rotation.agents.add(*adoption.affected_by(status, fingerprints, record.variables))
+        rotation.bystanders.set({*adoption.served_by(status, record.variables)} - {*rotation.agents.all()})
 
 
 def _update_inventory(record: protocol.Rotation) -> None:
@@ -91,7 +96,9 @@ def _update_inventory(record: protocol.Rotation) -> None:
         inventory.mark_leaked(record.old.fingerprint, record.old.last_four)
     if record.new and (delivery := record.entry(Step.DELIVER)):
         inventory.register(
-            **record.new.model_dump(), owner=delivery.who, created_on=timezone.localdate(delivery.at)
+            **record.new.model_dump() | ({"label": ""} if holds_key(record.new.label) else {}),
+            owner=delivery.who,
+            created_on=timezone.localdate(delivery.at),
         )
     if record.old and (proof := record.entry(Step.PROVE)):
         inventory.mark_revoked(record.old.fingerprint, record.old.last_four, proof.at)

@@ -27,6 +27,8 @@ def problem(found: Problem) -> str:
     return {
         "mode": _("%(path)s has mode %(found)s, so others can open it. Run `chmod %(expected)s` on it."),
         "owner": _("%(path)s belongs to user %(found)s. Run `chown %(expected)s` on it."),
+        "unusable": _("%(path)s cannot be written (%(found)s). If it is a folder, remove it."),
+        "stray_key": _("Line %(found)s of %(path)s holds a key that the keeper does not read."),
         "bad_value": _("%(found)s in %(path)s does not hold a key alone. Mend that line."),
         "retired_key": _("%(found)s in %(path)s holds a leaked or revoked key. Rotate it."),
     }[found.kind] % found.model_dump()
@@ -40,6 +42,8 @@ def deed(entry: Entry, record: Rotation) -> tuple[str, str]:
     match entry.what:
         case "start":
             return _("Started"), ""
+        case "leaked":
+            return _("Reported that the old key may have leaked"), ""
         case "cancel":
             return _("Cancelled"), ""
         case Step.REVOKE:
@@ -76,7 +80,11 @@ def state_left(record: Rotation) -> list[str]:
         if record.old and not record.entry(Step.WATCH):
             lines.append(_("Not every agent has been seen to use it."))
     else:
-        lines = [_("The key files are unchanged.")]
+        lines = [
+            _("The key files hold a key that was given up.")
+            if record.abandoned
+            else _("The key files are unchanged.")
+        ]
         if record.new:
             lines.append(_("The keeper forgets the new key. Delete it on Honcho's dashboard."))
         if record.entry(Step.REVOKE):

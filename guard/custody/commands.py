@@ -23,6 +23,7 @@ def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]"
     scan = commands.add_parser("scan", help="find Honcho keys in files and git history")
     scan.add_argument("paths", nargs="+", type=Path, metavar="PATH")
     scan.add_argument("--no-history", action="store_true", help="leave out git history")
+    scan.add_argument("--staged", action="store_true", help="only what the next commit in PATH would add")
     scan.set_defaults(run=_scan)
 
 
@@ -56,14 +57,15 @@ def _keep(arguments: argparse.Namespace) -> int:
 
 
 def _scan(arguments: argparse.Namespace) -> int:
-    from guard.scan import Problem, scan_path
+    from guard.scan import Problem, printable, scan_path, scan_staged
 
     found = unread = 0
     for path in arguments.paths:
-        for result in scan_path(path, history=not arguments.no_history):
+        results = scan_staged(path) if arguments.staged else scan_path(path, history=not arguments.no_history)
+        for result in results:
             if isinstance(result, Problem):
                 unread += 1
-                print(f"Not scanned: {result}", file=sys.stderr)
+                print(f"Not scanned: {printable(result)}", file=sys.stderr)
             else:
                 found += 1
                 print(result)

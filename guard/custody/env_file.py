@@ -2,9 +2,12 @@
 
 import re
 
+from guard.keys import KEY_SHAPE
+
 SHARED = "HONCHO_API_KEY"
 _ASSIGNMENT = re.compile(
-    rf"""(?mx) ^(?P<before> [ \t]* (?:export[ \t]+)? (?P<name>{SHARED}(?:_[A-Z0-9_]+)?) [ \t]* = [ \t]*)
+    rf"""(?mx) ^(?P<before> [ \t]* (?:(?:export|declare[ ]-x)[ \t]+)?
+      (?P<name>{SHARED}(?:_CONSOLE|_AGENT_[A-Z0-9_]+)?) [ \t]* = [ \t]*)
     (?: "(?P<double>[^"\r\n]*)" | '(?P<single>[^'\r\n]*)'
       | (?P<bare>(?!\#)[^\r\n]*?|) (?=[ \t]+\#|[ \t]*\r?$|(?<=[ \t])\#) )"""
 )
@@ -13,6 +16,16 @@ _ASSIGNMENT = re.compile(
 def read_values(text: str) -> dict[str, str]:
     """By variable. As in a shell, the last assignment counts."""
     return {match["name"]: match[_value_group(match)].strip() for match in _ASSIGNMENT.finditer(text)}
+
+
+def lines_with_stray_keys(text: str) -> list[int]:
+    """Where a key stands that nothing reads, and that no rotation would replace."""
+    lines = enumerate(_ASSIGNMENT.sub("", text).split("\n"), start=1)
+    return [
+        number
+        for number, line in lines
+        if KEY_SHAPE.search(line) and "HONCHO" in line.upper().partition("#")[0]
+    ]
 
 
 def with_value(text: str, name: str, value: str) -> str:

@@ -1,7 +1,7 @@
 """The steps of a rotation. Each is on disk before it takes effect, so a crash at any point loses nothing."""
 
-import re
 import threading
+import unicodedata
 import uuid
 from datetime import UTC, datetime
 from typing import Literal
@@ -24,14 +24,12 @@ from guard.custody.protocol import (
     Step,
     Trouble,
 )
-from guard.custody.vault import CONSOLE, Vault, agent_folder, describe, own_variable
+from guard.custody.vault import CONSOLE, Vault, agent_folder, describe, own_variable, storable_key
 from guard.files import write_secret
 from guard.keys import KEY_SHAPE, Key
 
 Proof = dict[str, str | list[str]]
 _ROTATIONS_SHOWN = 100
-# Nothing that a shell or an env file would read as more than a value.
-_STORABLE = re.compile(r"[A-Za-z0-9._~+/=-]{16,4096}")
 
 
 class _Ledger(BaseModel):
@@ -48,7 +46,8 @@ class _Ledger(BaseModel):
 
     def retired(self) -> set[str]:
         ended = (r for r in self.rotations if r.order is Order.LEAK or r.entry(Step.REVOKE))
-        return {rotation.old.fingerprint for rotation in ended if rotation.old}
+        abandoned = {key.fingerprint for rotation in self.rotations for key in rotation.abandoned}
+        return {rotation.old.fingerprint for rotation in ended if rotation.old} | abandoned
 
     def key(self, fingerprint: str) -> Key:
         return Key(self.keys[fingerprint], fingerprint)
@@ -63,6 +62,10 @@ class Keeper:
         self._stepping, self._writing = threading.Lock(), threading.RLock()
 
     def answer(self, request: Look | Start | Advance) -> Status:
+        # These fields are stored and sent back, and a key can be pasted into any of them.
+        said = unicodedata.normalize("NFKC", str(request.model_dump(exclude={"key"})))
+        if KEY_SHAPE.search(said):
+            raise KeeperError(Trouble.KEY_IN_TEXT)
         try:
             if isinstance(request, Look):
                 return self._look(request.agents)
@@ -84,17 +87,20 @@ class Keeper:
                 self._vault.add_consumer(folder)
             self._carry_out_deliveries(ledger)
             retired = ledger.retired()
-            in_hand = {rotation.old.fingerprint for rotation in ledger.open_rotations() if rotation.old}
+            in_hand = {
+                key.fingerprint for r in ledger.open_rotations() for key in (r.old, *r.abandoned) if key
+            }
+            consumers, unusable = self._vault.hand_out(retired)
             return Status(
                 honcho_url=self._config.honcho_url,
-                consumers=self._vault.hand_out(retired),
+                consumers=consumers,
                 keys={name: describe(key) for name, key in self._vault.keys().items()},
-                problems=list(self._vault.problems(retired - in_hand)),
+                problems=[*unusable, *self._vault.problems(retired - in_hand)],
                 rotations=ledger.rotations[-_ROTATIONS_SHOWN:],
             )
 
     def _carry_out_deliveries(self, ledger: _Ledger) -> None:
-        """Repeatable. A key's value is forgotten only after this, once its rotation is over."""
+        """Again at each look while a rotation is open, so that an old honcho.env put back loses no key."""
         needed = set()
         for rotation in ledger.rotations:
             if rotation.new and rotation.entry(Step.DELIVER) and _delivery(rotation) in ledger.keys:
@@ -102,6 +108,7 @@ class Keeper:
                     rotation.variables, Key(ledger.keys[_delivery(rotation)], rotation.new.fingerprint)
                 )
             if rotation.next_step:
+                needed.add(_delivery(rotation))
                 needed |= {info.fingerprint for info in (rotation.old, rotation.new) if info}
         if ledger.keys.keys() - needed:
             ledger.keys = {name: value for name, value in ledger.keys.items() if name in needed}
@@ -126,6 +133,8 @@ class Keeper:
         if old:
             if request.order is Order.ROUTINE and old.fingerprint in ledger.retired():
                 raise KeeperError(Trouble.LEAKED)
+            if request.order is Order.ROUTINE and old.value.startswith("eyJ"):
+                raise KeeperError(Trouble.SELF_HOSTED)
             ledger.keys[old.fingerprint] = old.value
         # While a key that we trust still works: what the right new key will see too.
         if trusted := old or keys.get(env_file.SHARED):
@@ -148,7 +157,9 @@ class Keeper:
         if rotation is None or not _may_take(rotation, request.step):
             raise KeeperError(Trouble.OUT_OF_ORDER)
         proof: Proof = {}
-        if request.step is Step.REVOKE and rotation.old:
+        if request.step == "leaked":
+            rotation.order = Order.LEAK
+        elif request.step is Step.REVOKE and rotation.old:
             answer = self._prover.ask(ledger.key(rotation.old.fingerprint), rotation.workspaces[0])
             proof = {"old_key": answer.summary, "state": answer.state}
         elif request.step is Step.PASTE:
@@ -168,11 +179,11 @@ class Keeper:
         value = (
             next(iter(env_file.read_values(pasted).values()), pasted).strip("\"'`").removeprefix("Bearer ")
         )
-        if not _STORABLE.fullmatch(value) or "..." in value:
+        key = storable_key(value)
+        if key is None:
             raise KeeperError(Trouble.NOT_A_KEY)
-        if not request.label.strip() or value in request.label or KEY_SHAPE.search(request.label):
+        if not request.label.strip() or value in request.label:
             raise KeeperError(Trouble.BAD_REQUEST, "label")
-        key = Key.read(value, "")
         if rotation.old and key.fingerprint == rotation.old.fingerprint:
             raise KeeperError(Trouble.SAME_KEY)
         outgoing = {other.old.fingerprint for other in ledger.open_rotations() if other.old}
@@ -187,16 +198,22 @@ class Keeper:
             )
             if marks and (known is None or set(marks) & set(known)):
                 finding = "same_data" if known else "has_data"
-            elif request.workspace_is_new:
+            elif request.workspace_is_new and not self._old_key_sees_data(ledger, rotation, workspace):
                 finding = "unproven"
             else:
                 raise KeeperError(Trouble.OTHER_DATA if marks else Trouble.NO_DATA, workspace)
             proof.setdefault(finding, []).append(workspace)
+        if rotation.new and rotation.entry(Step.DELIVER) and rotation.new.fingerprint != key.fingerprint:
+            rotation.abandoned.append(rotation.new)
         rotation.new = NewKey(
             **describe(key).model_dump(), label=request.label, scope=self._prover.scope_of(key)
         )
         ledger.keys[key.fingerprint] = key.value
         return {**proof}
+
+    def _old_key_sees_data(self, ledger: _Ledger, rotation: Rotation, workspace: str) -> bool:
+        """Then the workspace is neither new nor emptied, whatever the operator believes."""
+        return bool(rotation.old and self._prover.ask(ledger.key(rotation.old.fingerprint), workspace).items)
 
     def _prove_old_key_dead(self, ledger: _Ledger, rotation: Rotation) -> Proof:
         """The same request with both keys, so that only the key can explain the difference."""
@@ -236,8 +253,11 @@ def _delivery(rotation: Rotation) -> str:
 def _may_take(rotation: Rotation, step: str) -> bool:
     if step in ("cancel", rotation.next_step):
         return True
+    if step == "leaked":
+        return rotation.order is Order.ROUTINE
     if step == Step.PASTE:
-        return rotation.next_step is Step.DELIVER
+        # The new key can die on the way: the wrong row is deleted, say.
+        return rotation.new is not None
     # After a leak, an agent that is offline must not keep the operator from knowing that the key is dead.
     is_waiting = rotation.order is Order.LEAK and rotation.next_step is Step.WATCH
     return step == Step.PROVE and is_waiting and not rotation.entry(Step.PROVE)

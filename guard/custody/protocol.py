@@ -42,6 +42,8 @@ class Trouble(StrEnum):
     HAS_A_KEY = "has_a_key"
     ALREADY_ROTATING = "already_rotating"
     LEAKED = "leaked"
+    SELF_HOSTED = "self_hosted"
+    KEY_IN_TEXT = "key_in_text"
     OUT_OF_ORDER = "out_of_order"
     NOT_A_KEY = "not_a_key"
     SAME_KEY = "same_key"
@@ -74,6 +76,8 @@ MESSAGES = {
     Trouble.HAS_A_KEY: "There is a key in that place already. Rotate it instead.",
     Trouble.ALREADY_ROTATING: "That key is being rotated already. Finish or cancel that rotation first.",
     Trouble.LEAKED: "That key was reported as leaked, so it has to be revoked first.",
+    Trouble.SELF_HOSTED: "A self-hosted Honcho revokes all keys at once, so revoke first, as after a leak.",
+    Trouble.KEY_IN_TEXT: "A label or a name looked like a key, so nothing was kept.",
     Trouble.OUT_OF_ORDER: "The rotation is not at that step. It may have moved on in another window.",
     Trouble.NOT_A_KEY: "That is not a whole key. Copy it again from Honcho's dashboard, unmasked.",
     Trouble.SAME_KEY: "That is the key that is being replaced. Create a new one.",
@@ -100,7 +104,7 @@ class NewKey(KeyInfo):
 class Entry(BaseModel):
     """Who did what, when, and with what proof."""
 
-    what: Step | Literal["start", "cancel"]
+    what: Step | Literal["start", "leaked", "cancel"]
     who: str
     at: datetime
     proof: dict[str, str | list[str]] = {}
@@ -114,10 +118,18 @@ class Rotation(BaseModel):
     workspaces: list[str]
     old: KeyInfo | None
     new: NewKey | None = None
+    # Keys that were delivered, and then given up for another.
+    abandoned: list[KeyInfo] = []
     entries: list[Entry]
 
     def entry(self, what: str) -> Entry | None:
-        return next((entry for entry in reversed(self.entries) if entry.what == what), None)
+        """The latest that counts: what was done with one new key says nothing of the next."""
+        for entry in reversed(self.entries):
+            if entry.what == what:
+                return entry
+            if entry.what == Step.PASTE and what in (Step.DELIVER, Step.WATCH, Step.PROVE):
+                break
+        return None
 
     @property
     def is_cancelled(self) -> bool:
@@ -141,7 +153,7 @@ class Consumer(BaseModel):
 
 
 class Problem(BaseModel):
-    kind: Literal["mode", "owner", "bad_value", "retired_key"]
+    kind: Literal["mode", "owner", "unusable", "bad_value", "stray_key", "retired_key"]
     path: str
     found: str = ""
     expected: str = ""
@@ -178,7 +190,8 @@ class Advance(BaseModel):
     op: Literal["advance"] = "advance"
     rotation: Uid
     who: Name
-    step: Step | Literal["cancel"]
+    # `leaked` turns a routine rotation into the other order.
+    step: Step | Literal["leaked", "cancel"]
     # For PASTE.
     key: str = Field(default="", repr=False)
     label: Annotated[str, StringConstraints(max_length=200)] = ""

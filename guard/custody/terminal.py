@@ -10,7 +10,7 @@ from functools import partial
 from guard.custody import client
 from guard.custody.config import Config
 from guard.custody.env_file import SHARED
-from guard.custody.protocol import Advance, KeeperError, Look, Order, Rotation, Start, Status, Step
+from guard.custody.protocol import Advance, KeeperError, Look, Order, Rotation, Start, Status, Step, Trouble
 from guard.custody.server import AlreadyRunning, sole_keeper
 from guard.custody.vault import agent_folder, own_variable
 from guard.settings import HOSTED_DASHBOARD, HOSTED_HONCHO
@@ -29,17 +29,26 @@ def rotate(
             ask = partial(client.ask, config.socket)
         who = f"{os.environ.get('SUDO_USER') or getpass.getuser()} (terminal)"
         variable = own_variable(agent_folder(agent)) if agent else SHARED
-        status = ask(Look(agents=[agent] if agent else []))
+        status = ask(Look())
         rotation = next((r for r in status.rotations if r.next_step and variable in r.variables), None)
         if cancel:
             return _cancel(ask, rotation, who)
         if rotation:
             print(f"Resuming the rotation that {rotation.entries[0].who} started.")
+            if order is Order.LEAK and rotation.order is Order.ROUTINE:
+                rotation = _take(ask, Advance(rotation=rotation.id, who=who, step="leaked"))
         else:
             old = status.keys.get(variable)
+            if order and old is None:
+                hint = (
+                    "If the agent uses the shared key, leave out --agent"
+                    if agent
+                    else "Is it the right file?"
+                )
+                raise ValueError(f"{config.env_file} has no key in {variable}. {hint}")
             if not workspaces or (old and order is None):
                 raise ValueError("give --workspace, and --leaked or --routine unless this is the first key")
-            order = order if old and order else Order.FIRST
+            order = order or Order.FIRST
             start = Start(
                 who=who,
                 order=order,
@@ -48,7 +57,15 @@ def rotate(
                 agent=agent,
             )
             rotation = ask(start).rotations[-1]
+            ask(Look(agents=[agent] if agent else []))
         return _walk(ask, rotation, who, is_hosted=config.honcho_url.rstrip("/") == HOSTED_HONCHO)
+
+
+def _take(ask: Ask, request: Advance) -> Rotation:
+    status = ask(request)
+    for problem in status.problems:
+        print(f"Warning: {problem.path}: {problem.kind} ({problem.found})")
+    return next(rotation for rotation in status.rotations if rotation.id == request.rotation)
 
 
 def _cancel(ask: Ask, rotation: Rotation | None, who: str) -> int:
@@ -65,12 +82,13 @@ def _cancel(ask: Ask, rotation: Rotation | None, who: str) -> int:
 
 
 def _walk(ask: Ask, rotation: Rotation, who: str, *, is_hosted: bool) -> int:
-    failure = None
+    failure: KeeperError | None = None
     while step := rotation.next_step:
-        request = Advance(rotation=rotation.id, who=who, step=step)
+        needs_another_key = failure is not None and failure.trouble is Trouble.KEY_REJECTED
+        request = Advance(rotation=rotation.id, who=who, step=Step.PASTE if needs_another_key else step)
         try:
             _prepare(request, rotation, failure, is_hosted=is_hosted)
-            rotation = next(each for each in ask(request).rotations if each.id == rotation.id)
+            rotation = _take(ask, request)
             failure = None
         except KeeperError as error:
             print(failure := error)

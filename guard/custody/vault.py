@@ -11,12 +11,13 @@ from guard.custody.config import Config
 from guard.custody.protocol import Consumer, KeyInfo, Problem
 from guard.files import Owner, read_text, write_secret
 from guard.keys import Key, is_placeholder
-from guard.refusal import Refused
 
 CONSOLE = "console"
 KEY_FILE = "honcho.key"
 # Consumers can open their own file, and can neither list the folder nor plant a link in it.
 _FOLDER_MODE, _KEY_MODE, _ENV_MODE = 0o711, 0o400, 0o600
+# Nothing that a shell or an env file would read as more than a value.
+_STORABLE = re.compile(r"[A-Za-z0-9._~+/=-]{16,4096}")
 
 
 def agent_folder(name: str) -> str:
@@ -30,7 +31,7 @@ def own_variable(folder: str) -> str:
 
 
 def describe(key: Key) -> KeyInfo:
-    return KeyInfo(fingerprint=key.fingerprint, last_four=key.value[-4:] if len(key.value) >= 16 else "")
+    return KeyInfo(fingerprint=key.fingerprint, last_four=key.value[-4:])
 
 
 class Vault:
@@ -40,7 +41,7 @@ class Vault:
     def keys(self) -> dict[str, Key]:
         """By variable."""
         values = env_file.read_values(self._env_text())
-        return {name: key for name, value in values.items() if (key := _key_in(value))}
+        return {name: key for name, value in values.items() if (key := storable_key(value))}
 
     def store(self, variables: list[str], key: Key) -> None:
         text = before = self._env_text()
@@ -56,25 +57,25 @@ class Vault:
                 path.mkdir(parents=True)
                 path.chmod(_FOLDER_MODE)
 
-    def hand_out(self, retired: Collection[str]) -> list[Consumer]:
+    def hand_out(self, retired: Collection[str]) -> tuple[list[Consumer], list[Problem]]:
         """Bring each key file in line with honcho.env. A leaked or revoked key is never written."""
-        keys, consumers = self.keys(), []
+        keys, consumers, unusable = self.keys(), [], []
         for folder in self._folders():
             variable = own_variable(folder.name) if own_variable(folder.name) in keys else env_file.SHARED
-            file, key = folder / KEY_FILE, keys.get(variable)
-            held = _key_in(file.read_text(errors="replace")) if file.exists() else None
-            if key and key != held and key.fingerprint not in retired:
-                write_secret(file, f"{key.value}\n".encode(), _KEY_MODE, self._config.owner_of(folder.name))
-                held = key
-            consumers.append(
-                Consumer(
-                    folder=folder.name,
-                    file=str(file),
-                    variable=variable,
-                    key=describe(held) if held else None,
-                )
-            )
-        return consumers
+            file, key, held = folder / KEY_FILE, keys.get(variable), None
+            try:
+                held = storable_key(file.read_text(errors="replace").strip()) if file.exists() else None
+                if key and key != held and key.fingerprint not in retired:
+                    write_secret(
+                        file, f"{key.value}\n".encode(), _KEY_MODE, self._config.owner_of(folder.name)
+                    )
+                    held = key
+            except OSError as error:
+                # The others must get their keys all the same.
+                unusable.append(Problem(kind="unusable", path=str(file), found=str(error.strerror)))
+            info = describe(held) if held else None
+            consumers.append(Consumer(folder=folder.name, file=str(file), variable=variable, key=info))
+        return consumers, unusable
 
     def problems(self, retired: Collection[str]) -> Iterator[Problem]:
         config, keeper = self._config, os.geteuid()
@@ -83,8 +84,10 @@ class Vault:
         for folder in self._folders():
             yield from _access_problems(folder, _FOLDER_MODE, keeper)
             yield from _access_problems(folder / KEY_FILE, _KEY_MODE, config.owner_of(folder.name).uid)
+        for line in env_file.lines_with_stray_keys(self._env_text()):
+            yield Problem(kind="stray_key", path=str(config.env_file), found=str(line))
         for name, value in env_file.read_values(self._env_text()).items():
-            key = _key_in(value)
+            key = storable_key(value)
             if key is None and value and not is_placeholder(value):
                 yield Problem(kind="bad_value", path=str(config.env_file), found=name)
             elif key and key.fingerprint in retired:
@@ -102,15 +105,12 @@ class Vault:
             return ""
 
 
-def _key_in(text: str) -> Key | None:
-    try:
-        return None if set(text) & set("\"'$") else Key.read(text, "")
-    except Refused:
-        return None
+def storable_key(text: str) -> Key | None:
+    return Key.read(text, "") if _STORABLE.fullmatch(text) and "..." not in text else None
 
 
 def _access_problems(path: Path, mode: int, uid: int) -> Iterator[Problem]:
-    if not path.exists():
+    if not path.exists() or path.is_dir() != (mode == _FOLDER_MODE):
         return
     found = path.stat()
     if found.st_mode & 0o077 & ~mode:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from guard.hermes.home import Home, read_json, read_or_empty
+from guard.hermes.honcho_json import HonchoJson
 from guard.hermes.plan import CannotInstall, Plan
 from guard.keys import PLACEHOLDER, KeySource, is_placeholder
 from guard.refusal import Refused
@@ -35,8 +36,8 @@ def plan_placeholders(plan: Plan, home: Home, record: dict[str, Any]) -> None:
             plan.said.append(
                 "Add a placeholder apiKey to honcho.json, which the policy's monthly check reads"
             )
-        if is_replacing and _holds_a_copy(text, place):
-            text = place.sub(lambda match: match[1] + PLACEHOLDER, text)
+        if is_replacing and (copies := _copies(home, name)):
+            text = _without(text, place, copies)
             record["replaced"] = sorted({*record.get("replaced", ()), name})
             plan.said.append(f"Replace the key in {name} with a placeholder, since the key file now holds it")
         if text != before:
@@ -90,12 +91,28 @@ def _present_key(home: Home) -> str:
 def check(home: Home, key_file: Path | None) -> list[Check]:
     if key_file is None:
         return []
-    names = [name for name, place in _PLACES.items() if _holds_a_copy(read_or_empty(home.path / name), place)]
+    names = [name for name in _PLACES if _copies(home, name)]
     if names:
         detail = f"The agent uses a key file, and {' and '.join(names)} still holds another copy of a key."
         return [failed("key.copies", 3, detail, "Run `python -m guard install`, which removes it.")]
     return [passed("key.copies", 3, "The key is in its key file, and not in honcho.json or .env.")]
 
 
-def _holds_a_copy(text: str, place: re.Pattern[str]) -> bool:
-    return any(not is_placeholder(match[2]) for match in place.finditer(text))
+def _copies(home: Home, name: str) -> set[str]:
+    """honcho.json may also have blocks for other programs, and their own keys are theirs."""
+    file = home.path / name
+    found = {
+        match[2] for match in _PLACES[name].finditer(read_or_empty(file)) if not is_placeholder(match[2])
+    }
+    if name == "honcho.json" and found:
+        source = HonchoJson.of(home)
+        hosts = source.root.get("hosts") or {}
+        own = [
+            block for host, block in hosts.items() if host.startswith("hermes") or host == source.block_name
+        ]
+        found &= {str(block.get("apiKey")) for block in (source.root, *own)}
+    return found
+
+
+def _without(text: str, place: re.Pattern[str], copies: set[str]) -> str:
+    return place.sub(lambda match: match[1] + PLACEHOLDER if match[2] in copies else match[0], text)

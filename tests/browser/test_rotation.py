@@ -177,30 +177,6 @@ def assert_no_key_is_anywhere_but_with_the_keeper(site, page):
     assert [key in site.keeper.everything() for key in site.keys] == [False] * (len(site.keys) - 1) + [True]
 
 
-def test_a_routine_rotation_fails_no_request(site, page):
-    old = site.keys[-1]
-    begin(page, "Routine rotation")
-    at_step(site, page, "Paste the new key")
-    paste(page, site.mint())
-    at_step(site, page, "Deliver the new key")
-    site.agents["idle"].send_signal(signal.SIGSTOP)
-    press(page, "Deliver it")
-    at_step(site, page, "Waiting for the agents")
-    site.agents["idle"].send_signal(signal.SIGCONT)
-    at_step(site, page, "Revoke the old key")
-    site.agents["idle"].kill()
-    site.agents["idle"].wait()
-    site.start_agent("idle")
-    press(page, "I have revoked it")
-    expect(page.get_by_text("The old key is still alive")).to_be_visible()
-    at_step(site, page, "Prove the old key dead")
-    site.honcho.revoke_key(old)
-    press(page, "Check again")
-
-    expect_finished(site, page)
-    assert (site.folder / "busy.failures").read_text() == ""
-
-
 def test_after_a_leak_the_agents_stop_and_come_back_on_the_new_key(site, page):
     old = site.keys[-1]
     begin(page, "It may have leaked")
@@ -225,4 +201,29 @@ def test_after_a_leak_the_agents_stop_and_come_back_on_the_new_key(site, page):
     site.agents["idle"].send_signal(signal.SIGCONT)
 
     expect_finished(site, page)
+
+
+def test_a_routine_rotation_fails_no_request(site, page):
+    """Comes last, since the process that it kills would hold up the next rotation until it counts as gone."""
+    old, failures = site.keys[-1], (site.folder / "busy.failures").read_text()
+    begin(page, "Routine rotation")
+    at_step(site, page, "Paste the new key")
+    paste(page, site.mint())
+    at_step(site, page, "Deliver the new key")
+    site.agents["idle"].send_signal(signal.SIGSTOP)
+    press(page, "Deliver it")
+    at_step(site, page, "Waiting for the agents")
+    site.agents["idle"].send_signal(signal.SIGCONT)
+    at_step(site, page, "Revoke the old key")
+    site.agents["idle"].kill()
+    site.agents["idle"].wait()
+    site.start_agent("idle")
+    press(page, "I have revoked it")
+    expect(page.get_by_text("The old key is still alive")).to_be_visible()
+    at_step(site, page, "Prove the old key dead")
+    site.honcho.revoke_key(old)
+    press(page, "Check again")
+
+    expect_finished(site, page)
+    assert (site.folder / "busy.failures").read_text() == failures
     assert_no_key_is_anywhere_but_with_the_keeper(site, page)

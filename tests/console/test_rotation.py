@@ -56,7 +56,7 @@ def test_the_password_is_asked_again_and_then_the_affected_agents_are_shown(wiza
 
 
 def test_k2_an_agent_that_is_offline_or_keeps_the_old_key_stays_pending_by_name(
-    wizard, enrol, honcho, old, new
+    wizard, operator, enrol, honcho, old, new
 ):
     agents = {name: enrol(name) for name in ("done", "offline", "stale", "copy", "idle")}
     for agent in agents.values():
@@ -81,7 +81,7 @@ def test_k2_an_agent_that_is_offline_or_keeps_the_old_key_stays_pending_by_name(
         "idle Pending It has the new key, and no successful call",
     ):
         assert row in page
-    assert Rotation.objects.get().is_open
+    assert "A key rotation is not finished." in text_of(operator.get("/"))
 
     for agent in agents.values():
         agent.beat(**on_new)
@@ -104,6 +104,43 @@ def test_a_routine_rotation_does_not_revoke_once_an_agent_has_gone_back(wizard, 
     sales.beat(key_fingerprint=fingerprint(old))
 
     assert "These agents are not on the new key: sales." in wizard.take("revoke")
+
+
+def test_an_agent_that_stops_later_blocks_nothing_and_one_on_a_third_key_is_named(
+    wizard, enrol, honcho, old, new
+):
+    sales = enrol("sales")
+    sales.beat(key_fingerprint=fingerprint(old))
+    enrol("apart").beat()
+    wizard.start("routine", old)
+    wizard.take("paste", key=new)
+    wizard.take("deliver")
+    sales.beat(key_fingerprint=fingerprint(new))
+    wizard.take("watch")
+
+    sales.beat(key_fingerprint=fingerprint(new), closing=True)
+    honcho.revoke_key(old)
+    page = wizard.take("revoke")
+
+    assert "its agents run on the new one These report a third key, and were not waited for: apart." in page
+
+
+def test_a_routine_rotation_can_turn_into_one_for_a_leak(wizard, old):
+    wizard.start("routine", old)
+
+    assert "I have revoked it" in wizard.take("leaked")
+    assert [key.status for key in Key.objects.all()] == ["leaked"]
+
+
+def test_a_crash_while_a_key_is_pasted_shows_and_logs_no_key(wizard, operator, old, new, caplog, monkeypatch):
+    wizard.start("routine", old)
+    monkeypatch.setattr(labels, "approve", None)
+    operator.raise_request_exception = False
+
+    response = operator.post(wizard.url, {"step": "paste", "key": new, "label": "hermes"})
+
+    assert (response.status_code, "TypeError" in caplog.text) == (500, True)
+    assert new not in response.text + caplog.text
 
 
 def test_a_label_must_be_approved_and_no_field_sends_a_key_back(wizard, operator, old, new):

@@ -127,6 +127,8 @@ def test_k1_a_wrong_key_is_rejected_with_its_cause_and_nothing_is_replaced(keepe
     assert [keeper.trouble("paste", key) for key in causes] == list(causes.values())
     assert keeper.everything() == before
 
+    assert keeper.trouble("paste", empty_account, workspace_is_new=True) == "no_data"
+    honcho.revoke_key(old)
     record = keeper.take("paste", empty_account, workspace_is_new=True)
     assert (record.entries[-1].proof, record.new.scope) == ({"unproven": [WORKSPACE]}, "admin")
 
@@ -214,6 +216,75 @@ def test_a_delivery_that_was_cut_short_is_finished_after_a_restart(keeper, old, 
     assert keeper.look().rotations[-1].next_step == "watch"
 
 
+def test_an_old_honcho_env_put_back_during_a_rotation_loses_no_key(keeper, old, new):
+    keeper.begin("routine", old)
+    keeper.take("paste", new)
+    keeper.take("deliver")
+
+    keeper.hold(f"HONCHO_API_KEY={old}\n")
+
+    assert {consumer.key.fingerprint for consumer in keeper.look().consumers} == {fingerprint(new)}
+
+
+def test_a_new_key_that_dies_on_the_way_is_replaced_and_the_old_is_still_proven_dead(
+    keeper, honcho, old, new
+):
+    keeper.begin("routine", old)
+    for step in ("paste", "deliver", "watch"):
+        keeper.take(step, new)
+    for key in (old, new):
+        honcho.revoke_key(key)
+    keeper.take("revoke")
+    assert keeper.trouble("prove") == "key_rejected"
+
+    assert keeper.take("paste", third := honcho.mint_key()).next_step == "deliver"
+    for step in ("deliver", "watch", "prove"):
+        keeper.take(step)
+
+    assert (keeper.rotation.next_step, keeper.key_file("agent-admin").read_text().strip()) == (None, third)
+
+
+def test_one_unusable_key_file_holds_up_no_other(keeper, old, new):
+    keeper.look("zeta")
+    keeper.key_file("agent-admin").unlink()
+    keeper.key_file("agent-admin").mkdir()
+
+    keeper.begin("routine", old)
+    keeper.take("paste", new)
+    keeper.take("deliver")
+
+    assert keeper.key_file("agent-zeta").read_text().strip() == new
+    assert [(problem.kind, problem.found) for problem in keeper.look().problems] == [
+        ("unusable", "Is a directory")
+    ]
+
+
+def test_a_slip_in_honcho_env_is_reported_and_replaces_no_key(keeper, old, new):
+    for text, kind in (
+        (f"HONCHO_API_KEY={new};", "bad_value"),
+        ("HONCHO_API_KEY=changeme", "bad_value"),
+        (f"HONCHO_KEY: {new}", "stray_key"),
+    ):
+        keeper.hold(f"{text}\nHONCHO_API_KEY_LABEL=hermes-shared-since-may\n")
+
+        status = keeper.look()
+
+        assert (status.keys, [problem.kind for problem in status.problems]) == ({}, [kind])
+        assert keeper.key_file("agent-admin").read_text().strip() == old
+
+
+def test_the_keeper_killed_in_the_middle_of_a_step_has_not_taken_it(keeper, honcho, old, new):
+    keeper.begin("routine", old)
+    honcho.fault = lambda request: keeper.kill() if request.key == new else None
+    assert keeper.trouble("paste", new) == "unreachable"
+
+    honcho.fault = lambda request: None
+    keeper.start()
+
+    assert new not in keeper.everything()
+    assert keeper.take("paste", new).next_step == "deliver"
+
+
 def test_no_answer_and_no_log_holds_a_key(keeper, honcho, old, new):
     honcho.fault = lambda request: Fault(500, f"bad key {request.key}".encode())
     paste = {
@@ -228,6 +299,7 @@ def test_no_answer_and_no_log_holds_a_key(keeper, honcho, old, new):
         paste | {"label": "x"},
         paste | {"label": new},
         paste | {"step": new},
+        {"op": "start", "who": "x", "order": "first", "agent": "b", "workspaces": [new]},
         {"op": new},
         new,
     ]
@@ -280,6 +352,17 @@ def test_a_second_keeper_or_a_wrong_configuration_is_refused_with_the_cause(keep
 
     (tmp_path / "keeper.toml").write_text(keeper.config.read_text() + 'agent_owner = "no-such-user"')
     assert "no user or group no-such-user" in guard("keeper", "--config", tmp_path / "keeper.toml").stderr
+
+
+def test_a_terminal_never_takes_a_leak_for_something_else(keeper, old):
+    leaked = ("rotate", "--config", keeper.config, "--leaked", "--workspace", WORKSPACE)
+
+    assert "leave out --agent" in guard(*leaked, "--agent", "admin").stderr
+    assert keeper.look().rotations == []
+
+    keeper.begin("routine", old)
+    guard(*leaked)
+    assert [(each.order, each.next_step) for each in keeper.look().rotations] == [("leak", "revoke")]
 
 
 def test_a_terminal_rotates_and_resumes_with_or_without_a_running_keeper(keeper, honcho, old, new):

@@ -1,4 +1,5 @@
 import base64
+import gzip
 import json
 import os
 import subprocess
@@ -84,6 +85,17 @@ def test_a_key_that_was_removed_is_still_found_in_history(tmp_path, key):
     assert ": git commit " in in_message
     assert key not in result.stdout + result.stderr
     assert run("--no-history", tmp_path).returncode == 0
+    git(tmp_path, "clone", "--bare", ".", "mirror.git")
+    assert len(run(tmp_path / "mirror.git").stdout.splitlines()) == 2
+
+
+def test_a_rotated_log_is_read_and_a_key_given_as_a_path_is_not_printed(tmp_path, key):
+    (tmp_path / "agent.log.gz").write_bytes(gzip.compress(f"\nkey={key}".encode()))
+
+    result = run(tmp_path, key)
+
+    assert result.stdout == f"{tmp_path}/agent.log.gz:2: hch-v3-...{key[-4:]}\n"
+    assert key not in result.stderr
 
 
 def test_what_cannot_be_read_is_named_and_never_counts_as_clean(tmp_path):
@@ -100,13 +112,13 @@ def test_as_a_pre_commit_hook_it_stops_the_commit(tmp_path, key):
     git(tmp_path, "init")
     hook = tmp_path / ".git/hooks/pre-commit"
     hook.parent.mkdir(exist_ok=True)
-    hook.write_text(f"#!/bin/sh\ngit diff --cached --name-only -z | xargs -0 {entry}\n")
+    hook.write_text(f"#!/bin/sh\nexec {entry}\n")
     hook.chmod(0o755)
 
-    outcomes = []
-    for value in (key, "hch-v3-..."):
+    def commit(value, *, staged=True):
         (tmp_path / "-odd name.env").write_text(f"HONCHO_API_KEY={value}\n")
-        git(tmp_path, "add", ".")
-        outcomes.append(git(tmp_path, "commit", "-m", "Add settings").returncode)
+        if staged:
+            git(tmp_path, "add", ".")
+        return git(tmp_path, "commit", "-m", "Add settings").returncode
 
-    assert outcomes == [1, 0]
+    assert [commit(key), commit("hch-v3-...", staged=False), commit("hch-v3-...")] == [1, 1, 0]

@@ -175,7 +175,7 @@ def test_an_install_that_cannot_finish_changes_nothing(new_agent, config, env, c
 
 
 def test_a_key_file_replaces_the_other_copies_and_uninstall_hands_back_the_present_key(new_agent, tmp_path):
-    agent = new_agent()
+    agent = new_agent(memory={"hosts": {"another_program": {"apiKey": "its-own-key"}}})
     with (agent.home / ".env").open("a") as dotenv:
         dotenv.write(f"export HONCHO_API_KEY='{agent.key}'  # since May\n")
     before, key_file = snapshot(agent.home), tmp_path / "honcho.key"

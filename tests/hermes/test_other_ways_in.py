@@ -7,6 +7,7 @@ import subprocess
 import httpx
 import pytest
 
+from tests.guard.cast import spooled
 from tests.hermes.agent import Member
 from tests.hermes.seen import CANARY, levels, refusals, stored
 
@@ -127,4 +128,9 @@ def test_g5_two_profiles_in_one_process_use_their_own_workspace_and_key(new_agen
     }
     assert stored(first.honcho, member.peer("ops")) == ["I keep bees", "what do you know?"]
     assert "I keep bees" in prompt.results[0]
+    # What lets the audit offer one member's peers on two bots as one person.
+    marks = [
+        {e["person"] for e in spooled(each.home / "peerwall") if "person" in e} for each in (first, second)
+    ]
+    assert (len(marks[0]), marks[0]) == (1, marks[1])
     assert CANARY not in prompt.text

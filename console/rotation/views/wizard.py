@@ -1,6 +1,6 @@
 """One rotation: its next step while it is open, and its record."""
 
-from typing import Any
+from typing import Any, Literal
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.shortcuts import get_object_or_404, redirect, render
@@ -10,6 +10,7 @@ from django_htmx.http import retarget
 
 from console.accounts.sudo import ask_for_password
 from console.keys import labels
+from console.keys.models import Key
 from console.rotation import adoption, services, wording
 from console.rotation.forms import PasteForm
 from console.rotation.models import Rotation
@@ -17,13 +18,18 @@ from console.rotation.views.overview import dashboard_url
 from guard.custody.protocol import STEPS, KeeperError, Step, Trouble
 
 TEMPLATE = "rotation/wizard.html"
+_OTHER_STEPS: dict[str, Literal["leaked", "cancel"]] = {"leaked": "leaked", "cancel": "cancel"}
 
 
 @sensitive_post_parameters("key")
 def rotation(request: HttpRequest, uid: str) -> HttpResponse:
     context: dict[str, Any] = {"dashboard_url": dashboard_url(None)}
     try:
-        context["dashboard_url"] = dashboard_url(services.look())
+        status = services.look()
+        context |= {
+            "dashboard_url": dashboard_url(status),
+            "problems": list(map(wording.problem, status.problems)),
+        }
     except KeeperError as error:
         context["trouble"] = wording.trouble(error)
     found = get_object_or_404(Rotation, uid=uid)
@@ -33,7 +39,7 @@ def rotation(request: HttpRequest, uid: str) -> HttpResponse:
     step = request.POST.get("step")
     context["form"] = PasteForm(request.POST if step == Step.PASTE else None)
     if request.method == "POST" and found.is_open:
-        if step not in (*Step, "cancel"):
+        if step not in (*Step, *_OTHER_STEPS):
             return HttpResponseBadRequest("There is no such step.", content_type="text/plain")
         context |= _attempt(found, request.user.get_username(), str(step), context["form"])
         if "HX-Request" not in request.headers and "trouble" not in context and not context["form"].errors:
@@ -50,7 +56,7 @@ def rotation(request: HttpRequest, uid: str) -> HttpResponse:
 def _attempt(found: Rotation, who: str, step: str, form: PasteForm) -> dict[str, Any]:
     try:
         if step != Step.PASTE:
-            services.take(found, who, "cancel" if step == "cancel" else Step(step))
+            services.take(found, who, _OTHER_STEPS.get(step) or Step(step))
         elif form.is_valid():
             given = form.cleaned_data
             services.paste(
@@ -81,6 +87,9 @@ def _describe(found: Rotation) -> dict[str, Any]:
         "is_delivered": bool(record.entry(Step.DELIVER)),
         "is_proven": bool(record.entry(Step.PROVE)),
         "agents_seen": watch.proof.get("agents") if (watch := record.entry(Step.WATCH)) else None,
+        "is_unproven": bool((paste := record.entry(Step.PASTE)) and "unproven" in paste.proof),
+        "known": Key.objects.filter(fingerprint=record.old.fingerprint).first() if record.old else None,
+        "bystanders": found.bystanders.all(),
         "adoptions": adoption.adoptions(found),
         "approved_labels": labels.approved(),
         "state_left": wording.state_left(record),
