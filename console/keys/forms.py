@@ -99,7 +99,10 @@ class _PastedTableField(forms.CharField):
     """Here a whole key is masked and not refused, since the rest of the table is still worth reading."""
 
     def bound_data(self, data: Any, initial: Any) -> Any:
-        return source.mask_keys(data or "")[0]
+        try:
+            return source.mask_keys(data or "")[0]
+        except ValidationError:
+            return ""
 
 
 class TableForm(forms.Form):

@@ -10,7 +10,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from console.agents.models import Agent
-from console.keys import inventory
+from console.keys import inventory, labels
 from console.keys.models import Key
 
 # A quarter, so that each quarterly review finds every key replaced since the last.
@@ -53,11 +53,11 @@ class Overview:
 
 
 def overview() -> Overview:
-    usage, today = inventory.usage(), timezone.localdate()
+    usage, today, approved = inventory.usage(), timezone.localdate(), labels.approved()
     entries = []
     for key in Key.objects.order_by("-pk"):
         agents = usage.pop(key.fingerprint or "", [])
-        entries.append(Entry(key, agents, list(_warnings(key, agents, today))))
+        entries.append(Entry(key, agents, list(_warnings(key, agents, today, approved))))
     entries.sort(key=lambda entry: (not entry.warnings, entry.key.is_revoked, not entry.agents))
     return Overview(entries, unregistered=usage)
 
@@ -70,7 +70,7 @@ def registration_url(fingerprint: str) -> str:
     return f"{reverse('register_key')}?{urlencode({'fingerprint': fingerprint})}"
 
 
-def _warnings(key: Key, agents: list[Agent], today: date) -> Iterator[KeyWarning]:
+def _warnings(key: Key, agents: list[Agent], today: date, approved: list[str]) -> Iterator[KeyWarning]:
     age = (today - (key.created_on or key.registered_on)).days
     facts = {"key": key, "agents": _names(agents), "age": age, "limit": ROTATION_AGE_DAYS}
     if key.fingerprint:
@@ -92,6 +92,9 @@ def _warnings(key: Key, agents: list[Agent], today: date) -> Iterator[KeyWarning
     if age > ROTATION_AGE_DAYS:
         text = _("“%(key)s” is %(age)d days old, past the rotation age of %(limit)d days.")
         yield KeyWarning(text % facts, *action)
+    if key.label not in approved:
+        text = _("The label of “%(key)s” is not approved.")
+        yield KeyWarning(text % facts, reverse("labels"), _("Approve the label"))
 
 
 def _unregistered(fingerprint: str, agents: list[Agent]) -> KeyWarning:

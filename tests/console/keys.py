@@ -4,7 +4,7 @@ import secrets
 
 from django.db import connection
 
-from console.keys import inventory
+from console.keys import inventory, labels
 from tests.console.reports import FINGERPRINT
 
 
@@ -15,6 +15,10 @@ def mint_key():
 def register(**details):
     usual = {"fingerprint": FINGERPRINT, "label": "hermes-shared", "scope": "workspace", "last_four": "a1b2"}
     return inventory.register(**usual | {"owner": "operator", "created_on": None} | details)
+
+
+def approve(label="hermes-shared"):
+    return labels.approve(label, by="operator", why="The agents.")
 
 
 def database_text():

@@ -6,7 +6,7 @@ import pytest
 
 from console.agents.models import Process
 from console.agents.tasks import prune_processes
-from tests.console.keys import register
+from tests.console.keys import approve, register
 from tests.console.reports import check, text_of, uid
 
 DAY = 24 * 60 * 60
@@ -21,6 +21,7 @@ def state_of(operator):
 @pytest.fixture
 def standings(operator):
     register()
+    approve()
     pattern = re.compile(r'id="rule-\d".*?badge-text">(.*?)<', re.S)
     return lambda: pattern.findall(operator.get("/").text)
 

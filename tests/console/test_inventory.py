@@ -10,7 +10,7 @@ from django.utils import timezone
 from console.agents.tasks import prune_processes
 from console.keys import inventory, labels
 from console.keys.models import Approval, Key
-from tests.console.keys import database_text, mint_key, register
+from tests.console.keys import approve, database_text, mint_key, register
 from tests.console.reports import FINGERPRINT, text_of, uid
 
 OTHER = "f" * 16
@@ -102,8 +102,18 @@ def test_a_warning_puts_rule_3_at_risk_and_leads_to_the_wizard(sales, operator, 
 def test_a_key_of_exactly_the_rotation_age_and_an_unused_admin_key_are_fine(sales, operator):
     register(created_on=timezone.localdate() - timedelta(days=90))
     register(fingerprint=None, scope="admin")
+    approve()
     sales.beat()
     assert "No warnings" in text_of(operator.get("/keys/"))
+
+
+def test_a_live_key_whose_label_is_withdrawn_is_a_warning(sales, operator):
+    register()
+    approve()
+    sales.beat()
+    labels.withdraw("hermes-shared", by="operator", why="No longer ours.")
+    assert "The label of “hermes-shared” is not approved" in text_of(operator.get("/keys/"))
+    assert rule_3(operator) == "At risk"
 
 
 def test_registering_the_key_that_an_agent_reports_clears_its_warning_and_incident(sales, operator):
@@ -112,6 +122,7 @@ def test_registering_the_key_that_an_agent_reports_clears_its_warning_and_incide
     assert rule_3(operator) == "At risk"
     assert f'value="{FINGERPRINT}"' in operator.get(f"/keys/register/?fingerprint={FINGERPRINT}").text
     operator.post("/keys/register/", FORM)
+    approve()
     assert rule_3(operator) == "Holds"
     assert "Closed itself" in text_of(operator.get("/incidents/"))
 

@@ -193,3 +193,23 @@ def test_a_huge_upload_is_refused_without_touching_the_disk(operator, settings, 
 )
 def test_a_file_that_is_no_key_table_is_explained(operator, data, error):
     assert error in text_of(upload(operator, data))
+
+
+def test_a_key_labelled_like_a_footer_is_read_from_a_table_without_masked_keys(check):
+    assert check("Label,Scope\nhermes-shared,Workspace\nTotal,Admin\nTotal,2") == [
+        ("hermes-shared",),
+        ("Total", "unknown"),
+    ]
+
+
+@pytest.mark.parametrize("cut", [7, 12, 30])
+def test_a_key_that_is_broken_across_lines_is_refused_and_never_shown(operator, cut):
+    key = f"hch-v3-{'ab12' * 12}"
+    response = operator.post(PATH, {"pasted": f"Label\tKey\nhermes-shared\t{key[:cut]}\r\n{key[cut:]}\n"})
+    assert "broken across lines" in text_of(response)
+    assert key[cut:] not in response.text
+
+
+def test_a_long_label_below_a_masked_key_is_no_broken_key(check):
+    found = check("hermes-shared\thch-v3-...a1b2\nproduction2026agents\thch-v3-...0042")
+    assert found == [("hermes-shared",), ("production2026agents", "unknown")]

@@ -54,7 +54,11 @@ def says_revoked(cell: str) -> bool:
 
 def is_detail(cell: str) -> bool:
     """A scope, date, status or button, as opposed to something that could be a label."""
-    return cell.casefold() in _SCOPES.keys() | _DEAD | _FILLERS or _DATE.fullmatch(cell) is not None
+    return is_scope_or_status(cell) or _DATE.fullmatch(cell) is not None
+
+
+def is_scope_or_status(cell: str) -> bool:
+    return cell.casefold() in _SCOPES.keys() | _DEAD | _FILLERS
 
 
 def is_footer(cell: str) -> bool:

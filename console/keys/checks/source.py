@@ -13,6 +13,10 @@ from guard.keys import KEY_SHAPE
 MAX_BYTES = 200_000
 _WORD = re.compile(r"""[^\s,;|"，；｜]+""")
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+# The start of a key at the end of a line, and a long run of letters and digits at the start of the next.
+_WRAPPED_KEY = re.compile(
+    r"\b(?:hch-|eyJ)[\w.-]*(?<!\.\.\.\w{4})[ \t]*[\r\n]+[ \t]*(?=\w*\d)\w{16}", re.ASCII
+)
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 
 
@@ -39,6 +43,8 @@ def _likely_encodings(data: bytes) -> tuple[str, ...]:
 
 def mask_keys(text: str) -> tuple[str, int]:
     """The text with each whole key cut down to its last four characters, and how many there were."""
+    if _WRAPPED_KEY.search(text):
+        raise ValidationError(_("This seems to hold a whole key, broken across lines. Take it out."))
     count = 0
 
     def mask(word: re.Match[str]) -> str:

@@ -62,6 +62,12 @@ class Line:
         return [cells.column_named(cell) for cell in self.cells]
 
     @property
+    def is_footer(self) -> bool:
+        """A key may well be labelled "Total". Its row then has a scope or a status too."""
+        first, *others = filter(None, self.cells)
+        return cells.is_footer(first) and not any(map(cells.is_scope_or_status, others))
+
+    @property
     def is_heading(self) -> bool:
         columns = self.columns
         return cells.LABEL in columns and len(set(columns) - {None}) > 1 and self.key_at is None
@@ -137,8 +143,7 @@ def _read_columns(lines: list[Line], heading: Line, table: Table) -> None:
     for line in lines:
         if line.cells == heading.cells:
             continue
-        is_outside = line.number < heading.number or cells.is_footer(next(filter(None, line.cells)))
-        if is_outside and line.key_at is None:
+        if line.key_at is None and (line.number < heading.number or line.is_footer):
             table.leave_out(line.cells)
         elif _is_misplaced(line, heading):
             problem = _("its cells do not line up with the heading. Put quotes around a label with a comma")
