@@ -40,7 +40,7 @@ EXPLANATIONS: dict[str, Explanation] = {
         1,
         _("This peer has shared a session, and may hold others' words"),
         _(
-            "The member gets no recall from this peer. Point the agent at a new workspace. "
+            "The member gets no recall. Audit the workspace, then rehome it or accept this peer. "
             "Deleting the shared session does not clean the peer."
         ),
     ),

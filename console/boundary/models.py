@@ -18,7 +18,7 @@ class Workspace(models.Model):
         ordering = ("name",)
 
     def __str__(self) -> str:
-        return self.name
+        return str(self.name)
 
     def get_absolute_url(self) -> str:
         return reverse("workspace", args=[self.name])

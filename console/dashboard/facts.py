@@ -13,9 +13,11 @@ from console.agents import prices
 from console.agents.health import Health, survey
 from console.agents.models import Agent, Outcome, Process, Tally
 from console.core.encryption import MasterKeyError
+from console.dashboard.audits import AuditedPeers, audited_peers
 from console.keys.warnings import KeyWarning, overview
 from console.reviews import incidents
 from console.reviews.models import Incident
+from console.rotation.models import Rotation
 from guard.levels import Level
 
 WINDOW_DAYS = 7
@@ -35,6 +37,8 @@ class Facts:
     prices: dict[Level, int]
     key_warnings: list[KeyWarning]
     open_incidents: list[Incident]
+    audited: AuditedPeers
+    open_rotation: Rotation | None
 
     @property
     def processes(self) -> list[Process]:
@@ -49,9 +53,10 @@ def gather() -> Facts:
     )
     refusals = recent.filter(outcome=Outcome.REFUSAL).values_list("reason").annotate(Sum("count"))
     chats = recent.filter(outcome=Outcome.PAID_CHAT).values_list("trigger", "granted").annotate(Sum("count"))
+    healths = survey(Agent.objects.filter(retired_at=None))
     return Facts(
         since=since,
-        healths=survey(Agent.objects.filter(retired_at=None)),
+        healths=healths,
         allowed_calls=allowed["calls"],
         cells=allowed["cells"],
         refusals=Counter(dict(refusals)),
@@ -59,6 +64,8 @@ def gather() -> Facts:
         prices=prices.current(),
         key_warnings=_key_warnings(),
         open_incidents=list(incidents.still_open()),
+        audited=audited_peers({process.workspace for health in healths for process in health.processes}),
+        open_rotation=Rotation.objects.filter(is_open=True).defer("stored_record").first(),
     )
 
 

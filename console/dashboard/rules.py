@@ -67,6 +67,15 @@ def _until_first_call(has_proof: object) -> Action | None:
 
 def recall_is_bound(facts: Facts) -> Evidence:
     figures = [(_("Calls kept inside their cell"), intcomma(facts.allowed_calls))]
+    audited = facts.audited
+    isolated = out_of(audited.isolated, audited.total) if audited.total else _("No audit yet")
+    figures.append((_("Peers audited as isolated"), isolated))
+    if audited.breached:
+        text = _("The latest audit found peers that are not isolated.")
+        return Evidence(figures, breach=Action(text, audited.breached.get_absolute_url(), _("See the audit")))
+    if audited.in_doubt:
+        text = _("The latest audit does not prove that every peer is isolated.")
+        return Evidence(figures, Action(text, audited.in_doubt.get_absolute_url(), _("See the audit")))
     return Evidence(figures, _until_first_call(facts.allowed_calls))
 
 
@@ -84,6 +93,10 @@ def key_is_kept(facts: Facts) -> Evidence:
 
 
 def _worst_key_problem(facts: Facts) -> Action | None:
+    if facts.open_rotation:
+        return Action(
+            _("A key rotation is not finished."), facts.open_rotation.get_absolute_url(), _("Resume it")
+        )
     # An unregistered key has a warning too, which leads straight to the fix.
     incidents = [each for each in facts.open_incidents if each.kind in KEY_INCIDENTS]
     is_graver = any(each.kind != Incident.Kind.UNREGISTERED_KEY for each in incidents)
