@@ -71,7 +71,10 @@ class Reach:
         ways = {peer: self.of(peer) for peer in self._results}
         reached = {other for row in ways.values() for other in row}
         involved = [peer for peer in self._results if ways[peer] or peer in reached]
-        shown = sorted(involved[:LARGEST_PICTURE], key=self._place)
+        # In a picture that scrolls, the leaks must be in the corner that shows.
+        leaks = {(peer, other) for peer, row in ways.items() for other in row if row[other] is Way.HOLDS}
+        in_a_leak = {peer for pair in leaks for peer in pair}
+        shown = sorted(involved[:LARGEST_PICTURE], key=lambda p: (p not in in_a_leak, self._place(p)))
         columns = [peer for peer in shown if not self._results[peer].is_ai]
         rows = [
             (peer, [Stretch(way, list(peers)) for way, peers in groupby(columns, ways[peer].get)])

@@ -141,7 +141,7 @@ STATUSES: dict[str, "StrOrPromise"] = {
 }
 
 WAYS: dict[str, "StrOrPromise"] = {
-    Way.HOLDS: _("Holds something of theirs"),
+    Way.HOLDS: _("Seems to hold something of theirs"),
     Way.DIRECT: _("Directly, through a shared session"),
     Way.THROUGH_AI: _("Through a shared AI peer"),
 }
@@ -175,7 +175,9 @@ def headline(standing: Standing) -> str:
             "%(count)d peers could reach another person's messages.",
             count,
         ),
-        Verdict.INCOMPLETE: str(_("Not everything could be read, so this audit proves nothing clean.")),
+        Verdict.INCOMPLETE: str(
+            _("Not everything could be read, so the workspace is not known to be clean.")
+        ),
         Verdict.ISOLATED: ngettext(
             "Its %(count)d peer knows only its own conversations.",
             "All %(count)d peers know only their own conversations.",

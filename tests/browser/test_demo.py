@@ -41,7 +41,15 @@ def test_the_demo_is_alive_marked_fit_for_a_phone_and_leaves_nothing_behind(chro
         calls = page.evaluate("JSON.parse(spending.dataset.spending).levels[1].calls")
         assert sum(count > 0 for count in calls) > 21
 
-        for path in ("/", "/agents/3/", "/agents/3/verifications/", "/reasoning/", "/refusals/", "/nowhere"):
+        wait_for(lambda: shows("/audit/", "stock-hermes Violation", "demo Isolated"), "the guarded audit")
+        stock = "/audit/stock-hermes/"
+        assert shows(stock, "New findings", "Resolved findings", "Some peers may be one person")
+        otter = f"{stock}peers/ou_demo_otter/"
+        assert shows(otter, "Something that Heron", "Something that 熊猫 Panda", "Has left")
+
+        audit = (stock, f"{stock}findings/", f"{stock}people/", otter, "/audit/demo/")
+        logs = ("/agents/3/verifications/", "/reasoning/", "/refusals/")
+        for path in ("/", "/agents/3/", *logs, *audit, "/nowhere"):
             page.goto(path)
             expect(page.get_by_text("This is a demo")).to_be_visible()
             assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], path

@@ -20,7 +20,7 @@ def people(request: HttpRequest, name: str) -> HttpResponse:
     person = _chosen(workspace, request.GET.get("person", ""))
     if person and request.POST.get("action") == "forget":
         naming.forget(person)
-        messages.info(request, _("Forgotten. Verdicts change with the next audit."))
+        messages.info(request, _("Forgotten. Choose “Audit now” to bring the verdicts up to date."))
         return redirect("people", name)
 
     companions = {result.peer for result in audited.results if naming.is_companion(result)}
@@ -31,7 +31,7 @@ def people(request: HttpRequest, name: str) -> HttpResponse:
     )
     if form.is_valid():
         naming.name_person(workspace, person, **form.cleaned_data)
-        messages.info(request, _("Saved. Verdicts change with the next audit."))
+        messages.info(request, _("Saved. Choose “Audit now” to bring the verdicts up to date."))
         return redirect("people", name)
     context = audited.context(
         form=form,
