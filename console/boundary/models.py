@@ -18,7 +18,7 @@ class Workspace(models.Model):
         ordering = ("name",)
 
     def __str__(self) -> str:
-        return str(self.name)
+        return self.name
 
     def get_absolute_url(self) -> str:
         return reverse("workspace", args=[self.name])
@@ -160,7 +160,7 @@ class Person(models.Model):
     owns_local_memory = models.BooleanField(default=False)
 
     def __str__(self) -> str:
-        return self.name
+        return str(self.name)
 
 
 class NamedPeer(models.Model):
