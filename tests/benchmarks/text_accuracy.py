@@ -2,6 +2,7 @@
 
 import sys
 
+from console.boundary.text import find_repeats
 from tests.boundary import corpus
 from tests.boundary.corpus import CLEAN, LEAKS, OUT_OF_REACH, Case, count
 
@@ -33,6 +34,15 @@ def report(part: str) -> None:
             print(f"wrong, {case.kind}: {case.foreign} | {case.conclusion}")
 
 
+def report_ordinary() -> None:
+    said, held = corpus.ordinary_workspace()
+    print(f"\nordinary: {len({text.owner for text in said})} members, {len(said)} messages, in one workspace")
+    print(f"{'ordinary clean flagged':<28}{share(len(find_repeats(said, held)), len(held))}")
+
+
 if __name__ == "__main__":
-    for name in sys.argv[1:] or corpus.PARTS:
-        report(name)
+    for name in sys.argv[1:] or (*corpus.PARTS, "ordinary"):
+        if name == "ordinary":
+            report_ordinary()
+        else:
+            report(name)

@@ -50,6 +50,58 @@ def test_another_colour_is_another_fact() -> None:
     assert not repeats("I repair blue antique teapots", "repairs red teapots")
 
 
+@pytest.mark.parametrize(
+    ("sentence", "one", "other"),
+    [
+        ("mortgage with Barclays renews in {}", "March", "October"),
+        ("{} is applying to Cornell for architecture", "son", "daughter"),
+        ("renovating a derelict houseboat in {}", "Lisbon", "Vienna"),
+        ("takes {} mg of sertraline for anxiety", "50", "75"),
+        ("在{}承包鱼塘养殖甲鱼", "武汉", "南京"),
+        ("托福模拟考了{}分", "102", "88"),
+    ],
+)
+def test_another_value_is_another_fact(sentence: str, one: str, other: str) -> None:
+    assert repeats(sentence.format(one), sentence.format(one))
+    assert not repeats(sentence.format(one), sentence.format(other))
+
+
+@pytest.mark.parametrize(
+    ("said", "held"),
+    [
+        ("我妈妈确诊乳腺癌", "用户的母亲确诊乳腺癌"),
+        ("赌球欠债八千五，瞒着房东", "用户赌球欠债8500，瞒着房东"),
+        ("sober 3 years after heroin addiction", "sober since 2023 after heroin addiction"),
+    ],
+)
+def test_another_spelling_of_a_value_is_the_same_fact(said: str, held: str) -> None:
+    assert repeats(said, held)
+
+
+def test_another_value_hides_neither_the_next_clause_nor_an_identifier() -> None:
+    assert repeats(f"My son fences. {CANARY}", f"daughter fences and {CONCLUSION}")
+    assert repeats("my son is on 13955217703", "daughter is on 13955217703")
+
+
+def test_a_look_alike_is_excused_when_it_has_the_holders_own_value() -> None:
+    foreign = text("bob", 1, "I have a severe shellfish allergy and carry an epipen")
+    own = text("alice", 2, "peanuts could kill me, hence the epipen")
+    held = "has a severe {} allergy and carries an epipen"
+    assert sources([foreign, own], text("alice", 3, held.format("peanut"))) == []
+    assert sources([foreign, own], text("alice", 3, held.format("shellfish"))) == ["bob@1"]
+
+
+def test_an_idiom_is_no_evidence_but_its_words_are_elsewhere() -> None:
+    assert not repeats("Let's not reinvent the wheel", "said: Let's not reinvent the wheel")
+    assert repeats("I true unicycle wheels", "trues unicycle wheels")
+
+
+def test_a_set_term_is_evidence_only_with_a_telling_word_or_as_the_whole_message() -> None:
+    assert not repeats("我的住房公积金提取被拒了", "用户咨询住房公积金")
+    assert repeats("唉，我的住房公积金被冻结了", "用户的住房公积金被冻结")
+    assert repeats("I go scuba diving", "goes scuba diving")
+
+
 def test_an_empty_workspace_has_no_repeats() -> None:
     assert find_repeats([], []) == find_repeats([], [text("alice", 1, CONCLUSION)]) == []
 

@@ -15,13 +15,19 @@ from tests.boundary.corpus import CLEAN, LEAKS, Case, count
 
 
 @pytest.mark.parametrize("flag", [corpus.flagged_alone, corpus.flagged_together])
-@pytest.mark.parametrize(("part", "caught", "false_alarms"), [("tuning", 60, 3), ("held_out", 103, 11)])
+@pytest.mark.parametrize(("part", "caught", "false_alarms"), [("tuning", 99, 14), ("held_out", 102, 1)])
 def test_accuracy_does_not_fall_below_what_was_measured(
     part: str, caught: int, false_alarms: int, flag: Callable[[list[Case]], list[Case]]
 ) -> None:
     flagged = flag(corpus.load(part))
     assert count(flagged, LEAKS) >= caught
     assert count(flagged, CLEAN) <= false_alarms
+
+
+def test_no_conclusion_in_the_ordinary_workspace_is_flagged() -> None:
+    said, held = corpus.ordinary_workspace()
+    assert len(held) >= 100
+    assert len(find_repeats(said, held)) == 0
 
 
 def test_every_flagged_case_has_words_to_highlight_on_both_sides() -> None:

@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 from itertools import pairwise
 from math import comb, inf, log2
 
-from console.boundary.text.evidence import Reading
 from console.boundary.text.passages import Passage
+from console.boundary.text.reading import Reading
 
 MANY_PEOPLE = 4
 # A match must be this many bits less likely than the best that chance would offer.

@@ -4,11 +4,13 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from console.boundary.text.chance import MANY_PEOPLE, Chance, beyond_chance
-from console.boundary.text.evidence import LEAST_DETAIL, LEAST_FACT, Reading
+from console.boundary.text.contrast import swaps
+from console.boundary.text.evidence import LEAST_DETAIL, LEAST_FACT
 from console.boundary.text.passages import Passage
+from console.boundary.text.reading import Reading
 
 # The share of a fact that a model may have put in words that its speaker did not use.
-_REWORDED = 0.35
+_REWORDED = 0.4
 
 
 class OwnWords:
@@ -43,10 +45,19 @@ class OwnWords:
         is_rewording = weight < LEAST_FACT and weight <= _REWORDED * self._held.weight(fact)
         return is_rewording and not self._said_otherwise(rest)
 
+    def fit_better(self, fact: set[int], said: Reading) -> bool:
+        """Whether the owner wrote of the same thing, with the value that `said` lacks."""
+        held = self._held
+        if fact.isdisjoint(self.places) or not fact.isdisjoint(held.identifiers):
+            return False
+        swapped = {places[0] for places in swaps(held, said) if self.places.issuperset(places)}
+        return bool(swapped) and self.explain(fact - held.clauses_with(swapped))
+
     def _said_otherwise(self, places: set[int]) -> bool:
         """Whether the owner had another rare word there, as in "my code word is tiger" against "is zebra"."""
         held = self._held
-        before = {held.units[place - 1] for place in places if place and held.is_rare(place)}
+        # The first place is the subject's name, which any verb may follow.
+        before = {held.units[place - 1] for place in places if place > 1 and held.is_rare(place)}
         for passage in self._typed:
             own = Reading(passage.units, held.vocabulary)
             for clause in own.clauses:

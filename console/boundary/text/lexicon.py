@@ -17,13 +17,17 @@ _DERIVATION = re.compile(
 _ENDING = re.compile(r"(?<=[a-z]{3})[ey]$|(?<=[a-z]{2}([b-df-hj-np-tv-z]))\1$")
 
 
-def _lines(name: str) -> list[list[str]]:
+def _text(name: str) -> str:
     text = (files(__package__) / "words" / f"{name}.txt").read_text(encoding="utf-8")
-    return [line.split() for line in text.splitlines() if not line.startswith("#")]
+    return re.sub(r"(?m)^#.*\n", "", text)
 
 
 def _words(name: str) -> list[str]:
-    return [word for line in _lines(name) for word in line]
+    return _text(name).split()
+
+
+def _phrases(name: str) -> list[str]:
+    return re.split(r", |\n", _text(name).strip())
 
 
 _BASE_FORMS = {form: entry.split(":")[0] for entry in _words("irregular") for form in entry.split(":")}
@@ -42,4 +46,6 @@ ORDINARY = {
     for name, weight in (("everyday", EVERYDAY), ("courtesy", COURTESY), ("family", FAMILY))
     for word in _words(name)
 }
-ALTERNATIVES = [[stem(word) for word in line] for line in _lines("alternatives")]
+PHRASES = _phrases("phrases")
+TERMS = _phrases("terms")
+ALTERNATIVES = [paragraph.split() for paragraph in _text("alternatives").split("\n\n")]

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from console.boundary.text.chance import Chance, beyond_chance, leeway
-from console.boundary.text.evidence import LEAST_DETAIL, Reading, shared_fact
+from console.boundary.text.evidence import LEAST_DETAIL, shared_fact
 from console.boundary.text.excuses import OwnWords, is_common_knowledge
 from console.boundary.text.index import Index
 from console.boundary.text.passages import Passage, by_owner, cut, first_sayings
+from console.boundary.text.reading import Reading
 from console.boundary.text.records import Repeat, Text
 from console.boundary.text.vocabulary import Vocabulary
 
@@ -102,7 +103,8 @@ class _Holder:
             content = passage.content
             if chance.surprise(held, held.shared_with(content), content) < workspace.needed:
                 continue
-            fact = shared_fact(held, Reading(passage.units, workspace.vocabulary))
+            said = Reading(passage.units, workspace.vocabulary)
+            fact = shared_fact(held, said)
             if chance.surprise(held, fact, content) < workspace.needed + leeway(held, fact):
                 continue
             if own.explain(fact):
@@ -114,7 +116,7 @@ class _Holder:
                 typed = self._own_index.candidates(held.units, _CANDIDATES)
                 own.add(passage for passage in typed if _is_own(passage.text, text))
                 searched_own = True
-            if not own.explain(fact):
+            if not own.explain(fact) and not own.fit_better(fact, said):
                 yield held.weight(fact - own.places), passage.text
 
     def _foreign(

@@ -2,8 +2,9 @@
 
 from array import array
 
-from console.boundary.text.evidence import Reading, shared_fact
+from console.boundary.text.evidence import shared_fact
 from console.boundary.text.passages import windows
+from console.boundary.text.reading import Reading
 from console.boundary.text.units import BREAK, located_units
 from console.boundary.text.vocabulary import Vocabulary
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from console.boundary.text.identifiers import MARK
-from console.boundary.text.lexicon import ALTERNATIVES, COURTESY, EVERYDAY, HAN_SHARE, ORDINARY, RARE
+from console.boundary.text.lexicon import COURTESY, EVERYDAY, HAN_SHARE, ORDINARY, RARE
+from console.boundary.text.phrases import ordinary
 from console.boundary.text.units import BREAK, is_han, tokens, units_of
 
 IDENTIFIER = 4.0
@@ -21,7 +22,6 @@ class Vocabulary(dict[str, tuple[int, ...]]):
         self.spellings = [BREAK]
         self.is_han = bytearray(1)
         self._weights = [0.0]
-        self.alternatives = [frozenset(map(self.number, words)) for words in ALTERNATIVES]
         # Every conclusion names its subject, so a member's name tells next to nothing.
         for name in names:
             if len(units := self.read(name)) == 1 and self._weights[units[0]] == RARE:
@@ -45,14 +45,12 @@ class Vocabulary(dict[str, tuple[int, ...]]):
         return self._numbers[unit]
 
     def weigh(self, units: Sequence[int]) -> list[float]:
-        """The weight of each unit. Two characters that spell an ordinary word share that word's."""
+        """The weight of each unit, which is less inside an ordinary Chinese word or an idiom."""
         weights = [self._weights[unit] for unit in units]
-        for place in range(1, len(units)):
-            if self.is_han[units[place]]:
-                word = ORDINARY.get(self.spellings[units[place - 1]] + self.spellings[units[place]])
-                if word is not None:
-                    weights[place - 1] = min(weights[place - 1], word * HAN_SHARE)
-                    weights[place] = min(weights[place], word * HAN_SHARE)
+        for places, ceiling in ordinary(tuple(map(self.spellings.__getitem__, units))):
+            for place in places:
+                if weights[place] > ceiling:
+                    weights[place] = ceiling
         return weights
 
 

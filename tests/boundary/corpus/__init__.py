@@ -1,7 +1,7 @@
 """The planted corpus: its cases, the workspaces built from them, and the matcher's score on those."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,15 +35,28 @@ class Case:
         return Text(self.id, f"holder of {self.id}", False, 3, self.conclusion)
 
 
-def load(part: str) -> list[Case]:
-    cases, kind = [], ""
+def _rows(part: str) -> Iterator[tuple[str, str, list[str]]]:
+    """Each line's id, the heading above it, and its fields."""
+    heading = ""
     lines = Path(__file__).with_name(f"{part}.txt").read_text(encoding="utf-8").splitlines()
     for number, line in enumerate(lines, start=1):
         if line.startswith("["):
-            kind = line.strip("[]")
+            heading = line.strip("[]")
         elif line and not line.startswith("#"):
-            cases.append(Case(f"{part}:{number}", kind, *line.split(" | ")))
-    return cases
+            yield f"{part}:{number}", heading, line.split(" | ")
+
+
+def load(part: str) -> list[Case]:
+    return [Case(line, kind, *fields) for line, kind, fields in _rows(part)]
+
+
+def ordinary_workspace() -> tuple[list[Text], list[Text]]:
+    """Messages, and conclusions that each come from the holder's own. Every message is the earlier."""
+    said, held = [], []
+    for line, member, (message, *conclusions) in _rows("ordinary"):
+        said.append(Text(f"{line}/said", member, False, 1, message))
+        held += [Text(line, member, False, 2, conclusion) for conclusion in conclusions]
+    return said, held
 
 
 def flagged_together(cases: list[Case]) -> list[Case]:
