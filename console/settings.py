@@ -135,6 +135,8 @@ CSRF_COOKIE_HTTPONLY = True
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 DATA_UPLOAD_MAX_MEMORY_SIZE = MAX_BATCH_BYTES
+# Rehoming's form has two fields for each old peer.
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000
 # An upload may hold a key by mistake, so it never goes to a temporary file.
 FILE_UPLOAD_HANDLERS = ["django.core.files.uploadhandler.MemoryFileUploadHandler"]
 CONTENT_SECURITY_POLICY = {

@@ -30,5 +30,6 @@ def explain_gap(gap: Mapping[str, Any]) -> str:
         "membership": _("A peer's sessions could not be listed (%(why)s)."),
         "conclusions": _("Conclusions could not be read in full (%(why)s)."),
         "card": _("A card of %(peer)s could not be read (%(why)s)."),
+        "ais": _("Several peers in %(session)s have ids like an AI's. Say under People what each is."),
         "sources": _("%(peer)s was in a session that has been deleted, so its memory cannot be traced."),
     }[gap["what"]] % gap

@@ -8,19 +8,27 @@ from django.utils import timezone
 from console.boundary.judging.findings import Found, Kind, Verdict, worst
 from console.boundary.models import Finding, PeerResult, Run, Workspace
 from console.boundary.reading.snapshot import Snapshot
+from console.boundary.remains import Remains
 
 _EVIDENCE = ("peers", "others", "sessions", "held", "sources")
 _CHANGING = (*_EVIDENCE, "status", "opened_in", "seen_in", "resolved_in", "outlives_source")
-_FROM_TEXT = (Kind.REPEATED_FACT, Kind.PRIVATE_IN_GROUP)
 
 
 def latest_run(workspace: Workspace) -> Run | None:
     return workspace.runs.filter(state=Run.State.DONE).order_by("pk").last()
 
 
+def suspect_pairs(workspace: Workspace) -> set[tuple[str, str]]:
+    """Observers and observed whose card may be all that is left of a finding."""
+    unresolved = workspace.findings.exclude(status=Finding.Status.RESOLVED)
+    rows = unresolved.filter(kind__in=(Kind.ABOUT_ANOTHER, Kind.REPEATED_FACT)).values_list("peers", "others")
+    return {(peer, other) for peers, others in rows for peer in peers for other in (*peers, *others)}
+
+
 def reconcile(run: Run, found: list[Found], snapshot: Snapshot, secret: bytes) -> None:
     earlier = run.workspace.findings.select_related("seen_in").defer("reason")
     known = {(finding.kind, finding.subject): finding for finding in earlier}
+    remains = Remains(run.workspace, snapshot, secret)
     new, changed = [], []
     for each in found:
         finding = known.pop((each.kind, each.subject), None)
@@ -32,6 +40,8 @@ def reconcile(run: Run, found: list[Found], snapshot: Snapshot, secret: bytes) -
             )
         else:
             changed.append(finding)
+            if finding.status != Finding.Status.RESOLVED:
+                remains.keep_in(each, finding)
             # A decision covers the peers that it was made about, and no others.
             if finding.status == Finding.Status.RESOLVED or each.peers - set(finding.peers):
                 finding.status, finding.opened_in, finding.resolved_in = Finding.Status.OPEN, run, None
@@ -40,7 +50,6 @@ def reconcile(run: Run, found: list[Found], snapshot: Snapshot, secret: bytes) -
             setattr(finding, name, sorted(value) if isinstance(value, set) else value)
         finding.seen_in, finding.outlives_source = run, False
 
-    remains = _Remains(snapshot, secret)
     for finding in known.values():
         # What an audit with gaps did not see may only be unread.
         if finding.status != Finding.Status.RESOLVED and not snapshot.gaps:
@@ -51,28 +60,6 @@ def reconcile(run: Run, found: list[Found], snapshot: Snapshot, secret: bytes) -
     Finding.objects.bulk_create(new, batch_size=500)
     for finding in changed:
         finding.save(update_fields=_CHANGING)
-
-
-class _Remains:
-    """Deleting a session erases the evidence, and leaves the dream conclusions and cards that came of it."""
-
-    def __init__(self, snapshot: Snapshot, secret: bytes) -> None:
-        self._held = {c.id for c in snapshot.conclusions} | {line.mark(secret) for line in snapshot.cards}
-        self._messages = {message.id for message in snapshot.messages}
-        self._sessions = {name for name, session in snapshot.sessions.items() if not session.is_deleted}
-        self._with_memory = {c.observer for c in snapshot.conclusions if c.is_dreamt or c.session is None}
-        self._with_memory |= {line.observer for line in snapshot.cards}
-
-    def outlive(self, finding: Finding) -> bool:
-        if finding.kind in _FROM_TEXT:
-            return finding.sources.keys().isdisjoint(self._messages) and not self._held.isdisjoint(
-                finding.held
-            )
-        if finding.held:
-            # With its session still there, it is no longer found because the operator explained it.
-            return not self._sessions.issuperset(finding.sessions) and not self._held.isdisjoint(finding.held)
-        lost_session = finding.kind != Kind.DRIFT and not self._sessions.issuperset(finding.sessions)
-        return lost_session and not self._with_memory.isdisjoint(finding.peers)
 
 
 def refresh_verdicts(run: Run) -> None:

@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 
 from console.boundary import listing, runs
 from console.boundary.access import NoAccess, find_access
+from console.boundary.findings import suspect_pairs
 from console.boundary.models import Finding, PeerResult
 from console.boundary.reading.client import Missing, Stopped, Unreadable
 from console.boundary.reading.reader import PAGE_SIZE, Reader
@@ -85,7 +86,9 @@ class _Fetch:
         with self._noting(_("Its conclusions could not be read (%(why)s).")):
             memory.conclusions = reader.conclusions(peer)
         with self._noting(_("Its cards could not be read (%(why)s).")):
-            others = sorted({each.observed for each in memory.conclusions or ()} - {peer})
+            suspects = suspect_pairs(self._result.run.workspace)
+            known = {each.observed for each in memory.conclusions or ()}
+            others = sorted((known | {other for own, other in suspects if own == peer}) - {peer})
             memory.cards = [line for observed in (peer, *others) for line in reader.card(peer, observed)]
         self._evidence()
 

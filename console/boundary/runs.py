@@ -103,7 +103,9 @@ class _Worker:
         workspace, secret = self.run.workspace, card_secret()
         with closing(find_access().reader(workspace.name, on_request=self._show_life)) as reader:
             snapshot = collect(
-                reader, lambda stage, done, total: self._progress.update(stage=stage, done=done, total=total)
+                reader,
+                lambda stage, done, total: self._progress.update(stage=stage, done=done, total=total),
+                findings.suspect_pairs(workspace),
             )
         self._save(stage="judging", done=0, total=0)
         analysis = analyse(

@@ -79,7 +79,7 @@ STATES: dict[str, Words] = {
 KINDS: dict[str, Words] = {
     Kind.ABOUT_ANOTHER: Words(
         _("Holds conclusions about another person"),
-        _("{peers} holds conclusions about {others}, who is someone else."),
+        _("{peers} holds conclusions or a card about {others}, who is someone else."),
         _("If they are one person, say so under People. Otherwise move the members to a new workspace."),
     ),
     Kind.FOREIGN_SESSION: Words(
@@ -125,6 +125,14 @@ KINDS: dict[str, Words] = {
             "so what one tells it can come out in its answer to another."
         ),
         _("Move the members to a new workspace, where each has an AI peer of their own."),
+    ),
+    Kind.PINNED_PEER: Words(
+        _("May stand for several people"),
+        _(
+            "{peers} wrote in several private chats: {sessions}. With a fixed peerName, "
+            "hermes files everyone's words under one peer."
+        ),
+        _("If it is one person, name them under People. Otherwise move the members to a new workspace."),
     ),
     Kind.DRIFT: Words(
         _("Observation differs from honcho.json"),

@@ -16,6 +16,7 @@ MENU = (
     ("reasoning", "chart-bar", _("Reasoning log")),
     ("refusals", "hand-stop", _("Refusals")),
 )
+_ALSO = {"workspaces": ("/rehoming/",)}
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ def site(request: HttpRequest) -> dict[str, object]:
     menu = []
     for route, icon, label in MENU:
         url = reverse(route)
-        is_current = request.path == url if url == "/" else request.path.startswith(url)
+        is_current = (
+            request.path == url if url == "/" else request.path.startswith((url, *_ALSO.get(route, ())))
+        )
         menu.append(MenuItem(url, icon, str(label), is_current))
     return {"menu": menu, "time_zone": settings.TIME_ZONE}

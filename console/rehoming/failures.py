@@ -24,8 +24,9 @@ def explain_failure(code: str, detail: str) -> str:
             "Choose an unused name."
         ),
         "target_misfiled": _(
-            "An earlier run put the messages of %(detail)s into another member's cell. "
-            "Honcho cannot take them out again, so choose an unused name."
+            "An earlier run put the messages of %(detail)s into a cell that this mapping does not give them. "
+            "If that run was right, map the peer as it did. If not, choose an unused name: "
+            "Honcho cannot take messages out again."
         ),
         "target_in_use": _("Other data has appeared in the new workspace. Do the dry run again."),
         "worker_lost": _("Its worker stopped several times in a row. Does the machine have enough memory?"),

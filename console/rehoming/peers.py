@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from console.boundary.judging.people import Who, identify
+from console.boundary.judging.stock import read_stock_session
 from console.boundary.models import Run, Workspace
 from console.rehoming.planning.owners import members_of, shown_by
-from console.rehoming.planning.places import read_stock_session
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from console.boundary.reading.client import Missing
 from console.rehoming.failures import Failure
 from console.rehoming.lease import Lease
 from console.rehoming.peers import find_ais
+from console.rehoming.planning.owners import shown_by
 from console.rehoming.planning.places import Place
 from console.rehoming.planning.plan import Plan, estimate_tokens, make_plan
 from console.rehoming.planning.words import Words
@@ -80,9 +81,18 @@ def take_survey(access: Access, lease: Lease) -> Survey:
                 missing[place].append(words)
             elif (read_group_peer(holder) or holder) not in own:
                 misfiled[words.message.peer] += 1
+    for message_id, peer in plan.unowned.items():
+        holder = target.arrived.get(origin(source, message_id))
+        if holder and not _show_one_sender(peer, read_group_peer(holder) or holder):
+            misfiled[peer] += 1
     if misfiled:
         raise Failure("target_misfiled", misfiled.most_common(1)[0][0])
     return Survey(plan, missing, conclusions, target.other_data)
+
+
+def _show_one_sender(old_peer: str, member: str) -> bool:
+    sender = shown_by(old_peer)[0]
+    return bool(sender) and sender == shown_by(member)[0]
 
 
 def _read_source(access: Access, lease: Lease) -> tuple[Plan, int]:

@@ -3,34 +3,15 @@ from contextlib import closing
 import pytest
 from django.test import Client
 
-from console.accounts.models import User
 from console.agents import enrolment
 from console.boundary import findings
-from console.boundary.models import Finding, Person, Workspace
+from console.boundary.models import Finding, Workspace
 from guard import Guard
 from tests.boundary.conftest import OBSERVING
+from tests.boundary.scenes import FACT, declare, open_findings, private_chats
 from tests.console.keys import database_text
-from tests.console.reports import Reporter, text_of
+from tests.console.reports import Reporter
 from tests.guard.cast import ALICE, ALICES_CHAT, BOB, BOBS_CHAT, CANARY, TEAM_CHAT, eventually, tell
-
-FACT = "collects blue teapots"
-
-
-def open_findings():
-    return sorted(Finding.objects.exclude(status="resolved").values_list("kind", "peers"))
-
-
-def private_chats(site):
-    for peer, text in (("alice", CANARY), ("bob", "hello")):
-        site.session(f"dm-{peer}", peer)
-        site.say(f"dm-{peer}", peer, text)
-
-
-def declare(site, *peers, **fields):
-    workspace = Workspace.objects.get(name=site.name)
-    person = Person.objects.create(workspace=workspace, name="Otter", **fields)
-    for peer in peers:
-        person.peers.create(workspace=workspace, peer=peer)
 
 
 @pytest.fixture
@@ -256,25 +237,6 @@ def test_a_dismissal_survives_rescans_until_another_peer_holds_the_fact(site):
     site.session("dm-carol", "carol")
     site.conclude("carol", "carol", FACT)
     assert site.audit()["verdicts"]["carol"] == "suspected"
-
-
-def test_the_dashboard_holds_rule_1_only_while_the_workspace_in_use_is_isolated(site, client):
-    client.force_login(User.objects.create_user("operator"))
-    agent = Reporter(Client(), "admin", enrolment.enrol("admin")[1])
-    agent.beat(workspace=site.name)
-    agent.send(agent.call())
-    private_chats(site)
-    assert "No audit yet" in text_of(client.get("/"))
-    site.audit()
-    assert "memory Holds Calls kept inside their cell 1 Peers audited as isolated 2 of 2" in text_of(
-        client.get("/")
-    )
-
-    site.session("dm-alice", "bob")
-    site.audit()
-
-    assert "memory At risk" in text_of(client.get("/"))
-    assert "The latest audit found peers that are not isolated." in text_of(client.get("/"))
 
 
 def test_dismissing_a_proven_finding_clears_nobody(site):

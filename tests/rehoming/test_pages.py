@@ -128,7 +128,7 @@ def test_a_target_that_holds_a_mistaken_mapping_is_given_up(stock):
     stock.dry_run(**{"sender-ou_alice": "ou_bob", "vouch": "on"})
     stock.replay()
     stock.finish()
-    assert "ou_alice into another member's cell" in stock.dry_run(**{"sender-ou_alice": "ou_alice"})
+    assert "ou_alice into a cell that this mapping does not give" in stock.dry_run(**{"sender-ou_alice": "ou_alice"})
 
 
 def test_the_last_page_follows_each_agent_into_the_new_workspace(stock, enrol):
@@ -158,3 +158,31 @@ def test_the_last_page_is_green_only_while_the_newest_audit_is_clean(stock):
     stock.new.say("data", (ALICE, "an unguarded agent"), (BOB, "was pointed here"))
     stock.audit(stock.target)
     assert "the audit could not clear" in stock.page()
+
+
+def test_leaving_out_a_peer_that_was_mapped_wrongly_does_not_clear_the_target(move):
+    move.old.say(ALICE_DM, ("ou_alice", "hers"))
+    move.old.say(BOB_DM, ("3f9a1c2b", "his"))
+    move.dry_run(**{"sender-3f9a1c2b": "ou_alice", "vouch": "on"})
+    move.replay()
+    move.finish()
+
+    assert "put the messages of 3f9a1c2b into a cell" in move.dry_run(**{"sender-3f9a1c2b": ""})
+
+
+def test_a_member_who_has_moved_can_be_left_out_of_a_later_run(move):
+    move.old.say(ALICE_DM, ("ou_alice", "hers"))
+    move.old.say(BOB_DM, ("ou_bob", "his"))
+    move.dry_run(**{"sender-ou_bob": ""})
+    move.replay()
+    move.finish()
+
+    move.dry_run(**{"sender-ou_alice": "", "sender-ou_bob": "ou_bob"})
+    move.replay()
+
+    assert move.arrived() == {ALICE: ["hers"], BOB: ["his"]}
+
+
+def test_the_form_takes_a_thousand_peers(stock):
+    fields = {f"{name}-ou_{number}": "" for number in range(1000) for name in ("sender", "agent")}
+    assert stock.submit(**fields).status_code == 302

@@ -147,3 +147,19 @@ def test_a_thread_stays_behind_only_if_several_people_wrote_in_it():
 
 def test_chinese_costs_more_tokens_for_its_length():
     assert (estimate_tokens("abcdefgh"), estimate_tokens("我每周三去游泳吧")) == (2, 8)
+
+
+def test_a_notice_behind_a_speakers_name_stays_behind():
+    lines = [("ou_alice", "[Alice] mine"), ("ou_alice", "[Alice] [IMPORTANT: a job ended]\noutput")]
+    plan = plan_for({f"{GROUP}-omt_1": lines})
+    assert (moved(plan), plan.stays) == (["[Alice] mine"], {"notice": 1})
+
+
+def test_a_thread_with_two_speakers_under_one_peer_stays_behind():
+    plan = plan_for({f"{GROUP}-omt_1": [("ou_alice", "[Alice] mine"), ("ou_alice", "[Bob] his")]})
+    assert (moved(plan), plan.stays) == ([], {"shared_thread": 2})
+
+
+@pytest.mark.parametrize("session", ["default", "user", "unknown"])
+def test_a_session_that_is_named_like_a_placeholder_moves(session):
+    assert moved(plan_for({session: [("ou_alice", "mine")]})) == ["mine"]

@@ -36,12 +36,13 @@ def analyse(
 ) -> Analysis:
     people = identify(snapshot.peers, declared)
     findings = [
-        *structure.foreign_conclusions(snapshot, people),
+        *structure.foreign_memory(snapshot, people, secret),
         *structure.memory_files(snapshot, people),
         *structure.intruders(snapshot),
         *repeated_facts(snapshot, people, secret),
         *structure.shared_sessions(snapshot, people),
         *structure.shared_ais(snapshot, people),
+        *structure.pinned_peers(snapshot, people),
         *structure.drift(snapshot, people, expected),
     ]
     authors: dict[str, Counter[str]] = defaultdict(Counter)
@@ -63,8 +64,13 @@ def _coverage(
         peers[conclusion.observer].dreamt += conclusion.is_dreamt
     for line in snapshot.cards:
         peers[line.observer].card_lines += 1
-    for gap in (*snapshot.gaps, *_vanished_sources(snapshot)):
-        if gap.peer:
+    for gap in (*snapshot.gaps, *_vanished_sources(snapshot), *_doubtful_ais(snapshot, people)):
+        if gap.peer and people[gap.peer].is_ai and gap.what in ("conclusions", "card"):
+            # What an AI peer holds is recalled for those it talks to.
+            met = (snapshot.sessions[name].members for name in peers[gap.peer].sessions)
+            for peer in {gap.peer}.union(*met):
+                peers[peer].gaps.append(gap)
+        elif gap.peer:
             peers[gap.peer].gaps.append(gap)
         else:
             # Unread messages could be the source of anyone's conclusion, and hide any session's authors.
@@ -73,8 +79,19 @@ def _coverage(
     return peers
 
 
+def _doubtful_ais(snapshot: Snapshot, people: Mapping[str, Who]) -> list[Gap]:
+    """A session has one AI as a rule. A second may be a person whose id only looks like one."""
+    doubted: dict[str, str] = {}
+    for session in snapshot.sessions.values():
+        # Only Honcho's own scopes have a dot in their id.
+        ais = [peer for peer in session.members if people[peer].is_ai and "." not in peer]
+        if len(ais) > 1 and any(people[peer].is_guessed for peer in ais):
+            doubted |= dict.fromkeys(session.members, session.id)
+    return [Gap("ais", "unconfirmed", peer, session) for peer, session in sorted(doubted.items())]
+
+
 def _vanished_sources(snapshot: Snapshot) -> list[Gap]:
-    """Dream conclusions outlive the deletion of their session, and then nothing can be compared with them."""
+    """Dream conclusions and cards outlive their session, and then nothing can be compared with them."""
     started: dict[str, float] = {}
     for message in snapshot.messages:
         started[message.session] = min(message.at, started.get(message.session, message.at))
@@ -90,4 +107,6 @@ def _vanished_sources(snapshot: Snapshot) -> list[Gap]:
     orphans |= {
         peer for session in snapshot.sessions.values() if session.is_deleted for peer in session.members
     }
+    seated = {peer for session in snapshot.sessions.values() for peer in session.members}
+    orphans |= {line.observer for line in snapshot.cards} - seated
     return [Gap("sources", "deleted", peer=peer) for peer in sorted(orphans)]

@@ -31,6 +31,8 @@ class Kind(StrEnum):
     SHARED_SESSION = "shared_session"
     # `others` is the AI peer, which is among the `peers` too.
     SHARED_AI = "shared_ai"
+    # It wrote in several private chats, which are the `sessions`.
+    PINNED_PEER = "pinned_peer"
     # In this session `others` are observed, or observe, otherwise than honcho.json says.
     DRIFT = "drift"
 
@@ -44,6 +46,7 @@ VERDICTS: dict[str, Verdict] = {
     Kind.PRIVATE_IN_GROUP: Verdict.SUSPECTED,
     Kind.SHARED_SESSION: Verdict.EXPOSED,
     Kind.SHARED_AI: Verdict.EXPOSED,
+    Kind.PINNED_PEER: Verdict.EXPOSED,
     Kind.DRIFT: Verdict.ISOLATED,
 }
 

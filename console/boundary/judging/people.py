@@ -19,6 +19,8 @@ class Who:
     is_ai: bool = False
     in_group: bool = False
     owns_local_memory: bool = False
+    # Neither its id nor the operator says that it is one person, or an AI.
+    is_guessed: bool = False
 
 
 def identify(peers: Iterable[str], declared: Mapping[str, Who]) -> dict[str, Who]:
@@ -33,9 +35,10 @@ def identify(peers: Iterable[str], declared: Mapping[str, Who]) -> dict[str, Who
         if (companion := _COMPANION.fullmatch(peer)) and by_tag.get(companion[1], peer) != peer:
             return replace(who_is(by_tag[companion[1]]), is_ai=True)
         if _AI.fullmatch(peer):
-            return Who(peer, is_ai=True)
+            return Who(peer, is_ai=True, is_guessed=True)
         person = _usual_person(peer, by_tag)
-        return replace(by_open_id.get(person, Who(person)), in_group=in_group)
+        usual = Who(person, is_guessed=not _OPEN_ID.fullmatch(person))
+        return replace(by_open_id.get(person, usual), in_group=in_group)
 
     return {peer: who_is(peer) for peer in peers}
 

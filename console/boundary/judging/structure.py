@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from console.boundary.judging.findings import Found, Kind
 from console.boundary.judging.people import Who
+from console.boundary.judging.stock import read_stock_session
 from console.boundary.reading.snapshot import Session, Snapshot
 from guard.cells import cell_tag, read_session_tag
 from guard.policy import Observation
@@ -12,35 +13,57 @@ from guard.policy import Observation
 People = Mapping[str, Who]
 
 
-def foreign_conclusions(snapshot: Snapshot, people: People) -> list[Found]:
+def foreign_memory(snapshot: Snapshot, people: People, secret: bytes) -> list[Found]:
     found: dict[tuple[Kind, str], Found] = {}
+
+    def note(kind: Kind, observer: str, other: str, held: str) -> None:
+        subject = f"{observer} {other}"
+        finding = found.setdefault((kind, subject), Found(kind, subject, {observer}))
+        (finding.others if kind is Kind.ABOUT_ANOTHER else finding.sessions).add(other)
+        finding.held.add(held)
+
     # Without every membership, a session only seems foreign.
     knows_sessions = not any(gap.what == "membership" for gap in snapshot.gaps)
     for conclusion in snapshot.conclusions:
-        observer, observed = people[conclusion.observer], people.get(conclusion.observed)
         session = snapshot.sessions.get(conclusion.session or "")
-        is_about_another = observed and not observed.is_ai and observed.person != observer.person
-        if is_about_another and not observer.is_ai:
-            kind, other = Kind.ABOUT_ANOTHER, conclusion.observed
+        if _are_two_people(people[conclusion.observer], people.get(conclusion.observed)):
+            note(Kind.ABOUT_ANOTHER, conclusion.observer, conclusion.observed, conclusion.id)
         elif (
             knows_sessions
             and session
             and not session.is_deleted
             and conclusion.observer not in session.members
         ):
-            kind, other = Kind.FOREIGN_SESSION, session.id
-        else:
-            continue
-        subject = f"{conclusion.observer} {other}"
-        finding = found.setdefault((kind, subject), Found(kind, subject, {conclusion.observer}))
-        (finding.others if kind is Kind.ABOUT_ANOTHER else finding.sessions).add(other)
-        finding.held.add(conclusion.id)
+            note(Kind.FOREIGN_SESSION, conclusion.observer, session.id, conclusion.id)
+    for line in snapshot.cards:
+        if _are_two_people(people[line.observer], people.get(line.observed)):
+            note(Kind.ABOUT_ANOTHER, line.observer, line.observed, line.mark(secret))
     return list(found.values())
+
+
+def _are_two_people(one: Who, other: Who | None) -> bool:
+    return other is not None and not (one.is_ai or other.is_ai) and one.person != other.person
+
+
+def pinned_peers(snapshot: Snapshot, people: People) -> list[Found]:
+    """A person has one private chat with an agent, so several suggest several people behind one id."""
+    chats: dict[str, dict[str, str]] = defaultdict(dict)
+    for session in snapshot.sessions.values():
+        if (stock := read_stock_session(session.id)) and not stock.chat.is_group:
+            for peer in session.members:
+                if people[peer].is_guessed and not people[peer].is_ai:
+                    chats[peer][stock.chat.id] = session.id
+    return [
+        Found(Kind.PINNED_PEER, peer, {peer}, sessions=set(sessions.values()))
+        for peer, sessions in chats.items()
+        if len(sessions) > 1
+    ]
 
 
 def memory_files(snapshot: Snapshot, people: People) -> list[Found]:
     """hermes uploads the agent's one USER.md under whoever writes, so the author's id proves nothing."""
-    if len({who.person for who in people.values() if not who.is_ai}) < 2:
+    persons = {who.person for who in people.values() if not who.is_ai}
+    if len(persons) < 2 and not pinned_peers(snapshot, people):
         return []
     found: dict[str, Found] = {}
     for message in snapshot.messages:
@@ -63,7 +86,9 @@ def intruders(snapshot: Snapshot) -> Iterator[Found]:
 def shared_sessions(snapshot: Snapshot, people: People) -> Iterator[Found]:
     """Honcho lets any peer that was ever in a session search all of it."""
     for session in snapshot.sessions.values():
-        if len(persons_in(session, people)) > 1:
+        # A member's group peer answers in front of others, so it counts as someone else.
+        audiences = {people[peer].in_group for peer in session.members if not people[peer].is_ai}
+        if len(persons_in(session, people)) > 1 or len(audiences) > 1:
             yield Found(Kind.SHARED_SESSION, session.id, set(session.members), sessions={session.id})
 
 

@@ -1,7 +1,8 @@
 """Reads all of a workspace that the audit needs. What cannot be read becomes a gap, never silence."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager, suppress
+from itertools import permutations
 
 from console.boundary.reading.client import Missing, Unreadable
 from console.boundary.reading.reader import Reader
@@ -9,9 +10,11 @@ from console.boundary.reading.snapshot import Gap, Session, Snapshot
 
 # The stage (`peers` or `sessions`), how many of it are done, and how many there are.
 Progress = Callable[[str, int, int], None]
+# Cards cannot be listed, and asking for every pair in a larger session would take too long.
+_SMALL_SESSION = 8
 
 
-def collect(reader: Reader, progress: Progress = lambda stage, done, total: None) -> Snapshot:
+def collect(reader: Reader, progress: Progress, suspect_pairs: Set[tuple[str, str]]) -> Snapshot:
     """Memory is read before its sources, so that in a live workspace no conclusion seems to lack one."""
     snapshot = Snapshot()
     with _noting(snapshot, "peers"), suppress(Missing):
@@ -21,12 +24,6 @@ def collect(reader: Reader, progress: Progress = lambda stage, done, total: None
         return snapshot
 
     _read_conclusions(reader, snapshot, progress)
-    pairs = {(c.observer, c.observed) for c in snapshot.conclusions} | {
-        (peer, peer) for peer in snapshot.peers
-    }
-    for observer, observed in sorted(pairs):
-        with _noting(snapshot, "card", peer=observer):
-            snapshot.cards += reader.card(observer, observed)
     for peer in snapshot.peers:
         with _noting(snapshot, "membership"):
             for name in reader.sessions_of(peer):
@@ -34,6 +31,7 @@ def collect(reader: Reader, progress: Progress = lambda stage, done, total: None
     with _noting(snapshot, "sessions"):
         for name in reader.sessions():
             snapshot.sessions.setdefault(name, Session(name))
+    _read_cards(reader, snapshot, suspect_pairs)
     for done, session in enumerate(snapshot.sessions.values()):
         progress("sessions", done, len(snapshot.sessions))
         _read_session(reader, snapshot, session)
@@ -57,6 +55,18 @@ def _read_conclusions(reader: Reader, snapshot: Snapshot, progress: Progress) ->
         # Some observers, such as scopes, are in no list of peers.
         if not snapshot.gaps and len(snapshot.conclusions) < min(before, reader.count_conclusions()):
             snapshot.conclusions = reader.conclusions()
+
+
+def _read_cards(reader: Reader, snapshot: Snapshot, suspect_pairs: Set[tuple[str, str]]) -> None:
+    peers = set(snapshot.peers)
+    pairs = {(peer, peer) for peer in peers} | {(c.observer, c.observed) for c in snapshot.conclusions}
+    pairs.update(pair for pair in suspect_pairs if peers.issuperset(pair))
+    for session in snapshot.sessions.values():
+        if len(session.members) <= _SMALL_SESSION:
+            pairs.update(permutations(session.members, 2))
+    for observer, observed in sorted(pairs):
+        with _noting(snapshot, "card", peer=observer):
+            snapshot.cards += reader.card(observer, observed)
 
 
 def _read_session(reader: Reader, snapshot: Snapshot, session: Session) -> None:

@@ -1,25 +1,12 @@
 """Where a message belongs in the new workspace. A group cell takes only what was provably said there."""
 
-import re
 from collections.abc import Set
 from dataclasses import dataclass
 
+from console.boundary.judging.stock import read_stock_session
 from console.rehoming.planning.owners import Owner
 from guard.cells import MAX_LENGTH, Cell, cell_tag, derive_cell, read_group_peer, read_session_tag
 from guard.identity import Chat
-
-# hermes's gateway key, with `-` for `:`. A thread, a participant, or both may follow the chat.
-_STOCK = re.compile(r"agent-[\w-]+?-feishu-(dm|group|forum)-(oc_\w+)((?:-\w+)*)", re.ASCII)
-# hermes cuts a longer id at 100 characters, and ends it with a digest.
-_DIGEST = re.compile(r"-[0-9a-f]{8}")
-_PARTICIPANT = re.compile(r"-o[nu]_")
-
-
-@dataclass(frozen=True, slots=True)
-class StockChat:
-    chat: Chat
-    # The id names no participant, so everyone in the thread or group wrote into one transcript.
-    is_open_to_all: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,18 +14,6 @@ class Place:
     agent: str
     cell: Cell
     session: str
-
-
-def read_stock_session(session: str) -> StockChat | None:
-    match = _STOCK.fullmatch(session)
-    if not match:
-        return None
-    kind, chat_id, rest = match.groups()
-    if len(session) >= MAX_LENGTH - 1 and _DIGEST.fullmatch(rest):
-        # The cut fell inside the chat's id.
-        return None
-    is_group = kind != "dm"
-    return StockChat(Chat(chat_id, is_group), is_open_to_all=is_group and not _PARTICIPANT.search(rest))
 
 
 def find_place(owner: Owner, peer: str, session: str, private_chats: Set[str]) -> Place:
@@ -49,7 +24,8 @@ def find_place(owner: Owner, peer: str, session: str, private_chats: Set[str]) -
         cell = derive_cell(owner.agent, owner.sender, chat)
         return Place(owner.agent, cell, cell.session(chat.id))
 
-    cell = derive_cell(owner.agent, owner.sender, Chat.private(session))
+    # A digest, since a session may be named `default`, which is no valid chat.
+    cell = derive_cell(owner.agent, owner.sender, Chat.private(cell_tag(session)))
     if read_session_tag(session) != cell_tag(peer):
         # This key is a stored format: a later run must find the same session.
         return Place(owner.agent, cell, cell.session(f"rehomed:{cell_tag(session)}"))

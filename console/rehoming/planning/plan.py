@@ -4,10 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
+from console.boundary.judging.stock import read_stock_session
 from console.boundary.reading.snapshot import Message
 from console.rehoming.planning.owners import Owner, members_of
-from console.rehoming.planning.places import Place, find_place, read_stock_session
-from console.rehoming.planning.words import Stays, Words, sift
+from console.rehoming.planning.places import Place, find_place
+from console.rehoming.planning.words import Stays, Words, sift, speaker_of
 
 
 @dataclass(slots=True)
@@ -16,6 +17,8 @@ class Plan:
     moves: dict[Place, list[Words]] = field(default_factory=lambda: defaultdict(list))
     stays: Counter[Stays] = field(default_factory=Counter)
     unmapped: Counter[str] = field(default_factory=Counter)
+    # The author of each message that is no mapped member's, by the message's id.
+    unowned: dict[str, str] = field(default_factory=dict)
 
 
 def make_plan(sessions: Mapping[str, Sequence[Message]], owners: Mapping[str, Owner], ais: Set[str]) -> Plan:
@@ -28,13 +31,18 @@ def make_plan(sessions: Mapping[str, Sequence[Message]], owners: Mapping[str, Ow
     for session, messages in sessions.items():
         humans = {message.peer for message in messages} - ais
         people = {owner_of[peer].sender if peer in owner_of else peer for peer in humans}
+        sifted = list(zip(messages, sift(messages), strict=True))
+        speakers = {speaker_of(words) for message, words in sifted if message.peer in humans} - {None}
         # hermes merges what two people send at about the same time, and stores it under the first.
-        is_shared_thread = (chat := stock[session]) and chat.is_open_to_all and len(people) > 1
+        is_open_to_all = (chat := stock[session]) and chat.is_open_to_all
+        is_shared_thread = is_open_to_all and max(len(people), len(speakers)) > 1
         places = {
             peer: find_place(owner_of[peer], peer, session, private_chats)
             for peer in humans & owner_of.keys()
         }
-        for message, words in zip(messages, sift(messages), strict=True):
+        for message, words in sifted:
+            if message.peer not in places:
+                plan.unowned[message.id] = members[message.peer]
             if message.peer in ais:
                 plan.stays[Stays.AI_REPLY] += 1
             elif message.peer not in places:

@@ -37,9 +37,11 @@ _REPLY = r'\[Replying to(?: your previous message)?: ".{0,500}"\]'
 _REPLY_PREFIXES = [re.compile(_REPLY + ending, re.DOTALL) for ending in (r"(?:\n\n|\s*\Z)", r"\s")]
 _BACKFILL_END = "\n\n[New message]\n"
 _MENTIONS = re.compile(r"^\[Mentioned: .*\]$\n*", re.MULTILINE)
+# In a transcript that several share, hermes puts the sender's name before each message, notices included.
+_SPEAKER = r"\[([^\]\n]{1,80})\][ ]"
 # Nothing marks where these end, so all that follows stays too.
 _NOT_TYPED = re.compile(
-    r"""^[ \t]*(?:
+    rf"""^[ \t]*(?:{_SPEAKER})??(?:
         (?P<notice>\[(?:IMPORTANT:|SYSTEM\b|System\ note|System:|ASYNC\b|Continuing\ toward
             |Background\ process|Session\ was\ just|Delivered\ from|Triggering\ message
             |CONTEXT\ (?:COMPACTION|SUMMARY))|<memory-context>)
@@ -68,6 +70,11 @@ def sift(messages: Sequence[Message]) -> Iterator[Words | Stays]:
                 yield Words(piece, text if text != piece.content.strip() else piece.content, text != stored)
             else:
                 yield stays or (Stays.QUOTE if stored else Stays.EMPTY)
+
+
+def speaker_of(words: Words | Stays) -> str | None:
+    named = re.match(_SPEAKER, words.text) if isinstance(words, Words) else None
+    return named[1] if named else None
 
 
 def _without_prefixes(text: str) -> str:
