@@ -26,7 +26,8 @@ from tests.console_fixtures import Console
 def key_file(db, settings, tmp_path):
     """The master key of a console that has something in every encrypted table."""
     settings.MASTER_KEY_FILE = tmp_path / "master_key"
-    register(label="plain-label", owner="plain-owner", notes="plain-notes", created_on=date(2020, 2, 29))
+    plain = {"label": "plain-label", "owner": "plain-owner", "notes": "plain-notes"}
+    register(**plain, scope="admin", created_on=date(2020, 2, 29))
     labels.approve("plain-label", by="plain-approver", why="plain-reason")
     records.save("1" * 32, [Row("plain-stranger")], by="plain-checker")
     return settings.MASTER_KEY_FILE
@@ -43,7 +44,7 @@ def keep_only_the_newest(key_file):
 def test_the_database_shows_no_metadata(key_file):
     stored = database_text()
     assert "0123456789abcdef" in stored
-    assert not [word for word in ("plain-", "2020-02-29", "'active'", "'workspace'") if word in stored]
+    assert not [word for word in ("plain-", "2020-02-29", "'active'", "'admin'") if word in stored]
     assert Key.objects.get().created_on == date(2020, 2, 29)
     assert key_file.stat().st_mode & 0o777 == 0o600
 

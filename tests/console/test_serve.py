@@ -74,7 +74,12 @@ def test_a_killed_worker_comes_back_and_runs_every_scheduled_job(console):
     query(database, "INSERT INTO django_session VALUES ('expired', '', '2020-01-01')")
     console.run("shell", "-c", SEND_SCHEDULED_JOBS)
     wait_for(lambda: not query(database, "SELECT 1 FROM django_session"), "the session to be pruned")
-    wait_for(lambda: not query(queue, "SELECT 1 FROM kombu_message"), "the queue to be pruned")
+    wait_for(lambda: not query(queue, "SELECT 1 FROM kombu_message WHERE visible"), "every job to be taken")
+    # Pruning leaves the jobs that came after it, and beat may add more at any time.
+    [(newest,)] = query(queue, "SELECT coalesce(max(id), 0) FROM kombu_message")
+    console.run("shell", "-c", "from console.core.tasks import prune_queue; prune_queue.delay()")
+    older = f"SELECT 1 FROM kombu_message WHERE id <= {newest}"
+    wait_for(lambda: not query(queue, older), "the queue to be pruned")
     assert "worker stopped with status -9" in console.output
     assert "ERROR" not in console.output
 
