@@ -100,6 +100,7 @@ _SECONDS_BETWEEN = {
     "console.accounts.tasks.prune_sessions": 3600,
     "console.agents.tasks.prune_processes": 3600,
     "console.core.tasks.prune_queue": 3600,
+    "console.core.tasks.take_pulse": 60,
     "console.rotation.tasks.follow_keeper": 60,
     "console.boundary.tasks.keep_audits_going": 60,
     "console.rehoming.tasks.keep_rehomings_going": 60,

@@ -7,6 +7,8 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
+from console.core import pulse
+
 MENU = (
     ("dashboard", "layout-dashboard", _("Dashboard")),
     ("agents", "robot", _("Agents")),
@@ -31,8 +33,8 @@ def site(request: HttpRequest) -> dict[str, object]:
     menu = []
     for route, icon, label in MENU:
         url = reverse(route)
-        is_current = (
-            request.path == url if url == "/" else request.path.startswith((url, *_ALSO.get(route, ())))
-        )
+        prefixes = (url, *_ALSO.get(route, ()))
+        is_current = request.path == url if url == "/" else request.path.startswith(prefixes)
         menu.append(MenuItem(url, icon, str(label), is_current))
-    return {"menu": menu, "time_zone": settings.TIME_ZONE}
+    # Passed uncalled, so that only a whole page asks the database.
+    return {"menu": menu, "time_zone": settings.TIME_ZONE, "stopped_process": pulse.stopped}

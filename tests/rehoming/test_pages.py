@@ -128,7 +128,9 @@ def test_a_target_that_holds_a_mistaken_mapping_is_given_up(stock):
     stock.dry_run(**{"sender-ou_alice": "ou_bob", "vouch": "on"})
     stock.replay()
     stock.finish()
-    assert "ou_alice into a cell that this mapping does not give" in stock.dry_run(**{"sender-ou_alice": "ou_alice"})
+    assert "ou_alice into a cell that this mapping does not give" in stock.dry_run(
+        **{"sender-ou_alice": "ou_alice"}
+    )
 
 
 def test_the_last_page_follows_each_agent_into_the_new_workspace(stock, enrol):

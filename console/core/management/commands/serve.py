@@ -12,8 +12,9 @@ from django.db import connection
 
 from console.accounts.services import first_admin_path
 from console.config import bracketed
-from console.core import database
+from console.core import database, pulse
 from console.core.listening import EVERY_INTERFACE, Address, listen, parse_address
+from console.core.models import Pulse
 from console.core.supervisor import Program, Supervisor
 from console.rotation import local_keeper
 
@@ -34,6 +35,8 @@ class Command(BaseCommand):
         with listen(bind) as listener, sole_use_of_data_dir():
             address = Address(bind.host, listener.getsockname()[1])
             database.migrate()
+            # Their first job is a minute away.
+            pulse.note(*Pulse.Process)
             with Supervisor() as supervisor:
                 supervisor.start([web_server(listener, address)])
                 if supervisor.watch(until=lambda: is_healthy(address)):
@@ -49,7 +52,7 @@ class Command(BaseCommand):
     def companions(self, address: Address) -> list[Program]:
         """What runs beside the web server, once that answers."""
         return [
-            celery("worker", "--pool=threads", "--concurrency=2", "--without-mingle", "--without-gossip"),
+            celery("worker", "--pool=threads", "--concurrency=4", "--without-mingle", "--without-gossip"),
             celery("beat"),
             *local_keeper.programs(),
         ]
