@@ -13,6 +13,8 @@ from console.boundary.models import Finding, Run, Workspace
 # The policy asks for a confirmation each quarter.
 QUARTER_DAYS = 92
 _GRACE_DAYS = 1
+# The worst first.
+BREACHED = (Verdict.VIOLATION, Verdict.SUSPECTED, Verdict.EXPOSED)
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Standing:
     @property
     def state(self) -> str:
         """A verdict, or `failed`, `unaudited`, `outdated` or `drifted`. Bad news does not expire."""
-        for verdict in (Verdict.VIOLATION, Verdict.SUSPECTED, Verdict.EXPOSED):
+        for verdict in BREACHED:
             if self.counts[verdict]:
                 return verdict
         if self.failed:

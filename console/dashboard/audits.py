@@ -4,9 +4,7 @@ from dataclasses import dataclass
 
 from console.boundary.judging.findings import Verdict
 from console.boundary.models import Workspace
-from console.boundary.workspace_standing import standing_of
-
-BREACHED = (Verdict.VIOLATION, Verdict.SUSPECTED, Verdict.EXPOSED)
+from console.boundary.workspace_standing import BREACHED, standing_of
 
 
 @dataclass(frozen=True)
