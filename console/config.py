@@ -6,6 +6,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "[::1]")
 SECRET_KEY_FILE = "secret_key"  # noqa: S105
@@ -63,6 +64,16 @@ def master_key_file() -> Path | None:
     """Where the operator keeps the master key, if not in the data folder."""
     chosen = os.environ.get("PEERWALL_MASTER_KEY_FILE")
     return Path(chosen).expanduser().absolute() if chosen else None
+
+
+def time_zone() -> str:
+    name = os.environ.get("PEERWALL_TIME_ZONE", "").strip() or "UTC"
+    try:
+        return ZoneInfo(name).key
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ConfigError(
+            "PEERWALL_TIME_ZONE must name an IANA time zone, with its capitals, such as Asia/Shanghai"
+        ) from None
 
 
 def public_url() -> str:

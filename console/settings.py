@@ -30,6 +30,8 @@ INSTALLED_APPS = [
     "console.boundary",
     "console.rehoming",
     "console.reviews",
+    "console.alerts",
+    "console.duties",
     "console.dashboard",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -52,6 +54,7 @@ MIDDLEWARE = [
     "csp.middleware.CSPMiddleware",
     "console.core.middleware.never_store",
     "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
@@ -104,6 +107,9 @@ _SECONDS_BETWEEN = {
     "console.rotation.tasks.follow_keeper": 60,
     "console.boundary.tasks.keep_audits_going": 60,
     "console.rehoming.tasks.keep_rehomings_going": 60,
+    "console.reviews.tasks.look_for_incidents": 30,
+    "console.alerts.tasks.keep_alerts_going": 30,
+    "console.duties.tasks.keep_calendar": 300,
 }
 CELERY_BEAT_SCHEDULE = {
     task: {"task": task, "schedule": seconds} for task, seconds in _SECONDS_BETWEEN.items()
@@ -160,7 +166,7 @@ if PUBLIC_URL.startswith("https://"):
     SECURE_REDIRECT_EXEMPT = [r"^healthz$", r"^api/"]
     SECURE_HSTS_SECONDS = 365 * 24 * 60 * 60
     SECURE_HSTS_INCLUDE_SUBDOMAINS = True
-    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = LANGUAGE_COOKIE_SECURE = True
 # Joining browsers' HSTS preload list is for the domain's owner to decide.
 SILENCED_SYSTEM_CHECKS = ["security.W021"]
 
@@ -187,7 +193,13 @@ STATIC_URL = "/static/"
 # Serving straight from the packages needs no collectstatic step, and no writable install.
 WHITENOISE_USE_FINDERS = True
 LANGUAGE_CODE = "en"
-TIME_ZONE = "UTC"
+LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
+LANGUAGE_COOKIE_NAME = "peerwall_language"
+LANGUAGE_COOKIE_AGE = 365 * 24 * 60 * 60
+LANGUAGE_COOKIE_HTTPONLY = True
+LANGUAGE_COOKIE_SAMESITE = "Lax"
+LOCALE_PATHS = [PACKAGE_DIR / "locale"]
+TIME_ZONE = config.time_zone()
 
 LOGGING = {
     "version": 1,

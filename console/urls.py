@@ -1,4 +1,7 @@
+from django.contrib.auth.decorators import login_not_required
 from django.urls import include, path
+from django.views.decorators.http import require_POST
+from django.views.i18n import set_language
 
 from console.agents import api
 from console.core.views import healthz
@@ -6,11 +9,14 @@ from console.dashboard.views import dashboard
 
 urlpatterns = [
     path("healthz", healthz, name="healthz"),
+    path("language/", login_not_required(require_POST(set_language)), name="set_language"),
     path("api/v1/", api.urls()),
     path("accounts/", include("console.accounts.urls")),
     path("keys/", include("console.keys.urls")),
     path("keys/", include("console.rotation.urls")),
     path("", include("console.reviews.urls")),
+    path("", include("console.alerts.urls")),
+    path("duties/", include("console.duties.urls")),
     path("", include("console.agents.urls")),
     path("audit/", include("console.boundary.urls")),
     path("rehoming/", include("console.rehoming.urls")),

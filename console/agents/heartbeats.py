@@ -35,6 +35,7 @@ def record(agent: Agent, heartbeat: Heartbeat) -> None:
         "lost_writes": heartbeat.lost_writes,
         "spend_report": heartbeat.spend and heartbeat.spend.model_dump(mode="json"),
         "observation": heartbeat.observation and heartbeat.observation.model_dump(),
+        "grants": heartbeat.grants,
         "seen_at": now,
     }
     # Closing is final: an earlier heartbeat that arrives late must not revive the process.

@@ -21,6 +21,8 @@ MAX_BATCH_BYTES = 1024 * 1024
 MAX_AGENT_NAME = 128
 MAX_SENTENCE = 500
 MAX_SPENDERS = 200
+MAX_GRANTS = 100
+MAX_GRANT_SECONDS = 2 * 60 * 60
 
 Uid = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$")]
 Code = Annotated[str, StringConstraints(pattern=r"^[a-z0-9_.]{1,64}$")]
@@ -94,6 +96,14 @@ class Verification(Envelope):
     versions: Versions
 
 
+class Drill(Envelope):
+    """The policy's acceptance scenarios, as they went in a running process. See `guard.drill`."""
+
+    kind: Literal["drill"] = "drill"
+    request: Uid
+    checks: Checks
+
+
 class Gap(Envelope):
     """Decisions that never got a place in the spool, such as refusals made while the disk was full."""
 
@@ -102,7 +112,7 @@ class Gap(Envelope):
     lost: Count | None = None
 
 
-Event = Annotated[Decision | Verification | Gap, Field(discriminator="kind")]
+Event = Annotated[Decision | Verification | Drill | Gap, Field(discriminator="kind")]
 
 
 class Batch(Model):
@@ -173,12 +183,29 @@ class Heartbeat(Model):
     observation: Observing | None = None
     # Messages that could not be stored in Honcho, over the life of the spool.
     lost_writes: Count = 0
+    # The debug grants that are in force.
+    grants: Annotated[list[Uid], Field(max_length=MAX_GRANTS)] = []
     closing: bool = False
 
 
+class DebugGrant(Model):
+    """Lets one member's debug turns reason above `medium` for a while."""
+
+    id: Uid
+    # The member's private peer, which stands for their groups too.
+    member: HonchoId
+    level: Level
+    # A length, not a time, so that a wrong clock cannot make a grant last.
+    seconds_left: Count
+
+
 class HeartbeatReply(Model):
-    """The only way in which the console reaches an agent."""
+    """The only way in which the console reaches an agent. It carries ids and numbers, and never code."""
 
     limits: Limits | None = None
     # Exposed peers that may recall all the same, each with the foreign sessions that were accepted. By tag.
     accepted: dict[Uid, list[Uid]] | None = None
+    grants: list[DebugGrant] | None = None
+    # Requests to verify now, and to run the drill. A process acts once on each id.
+    verify: Uid | None = None
+    drill: Uid | None = None

@@ -11,6 +11,7 @@ from tests.console_fixtures import OPERATOR, PASSWORD
 
 OPEN = {
     "/healthz",
+    "/language/",
     "/accounts/login/",
     "/accounts/join/",
     "/accounts/inactive/",

@@ -10,13 +10,15 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from guard.report.events import Batch, Check, Decision, Event, Gap, Heartbeat, Verification
+from guard.report.events import Batch, Check, Decision, Drill, Event, Gap, Heartbeat, Verification
 
 EARLIEST = datetime(1970, 1, 1, tzinfo=UTC)
 CLOCK_TOLERANCE = timedelta(minutes=5)
 PROBLEMS_SHOWN = 3
 FIELD_NAMES = {
-    name for model in (Batch, Check, Decision, Gap, Heartbeat, Verification) for name in model.model_fields
+    name
+    for model in (Batch, Check, Decision, Drill, Gap, Heartbeat, Verification)
+    for name in model.model_fields
 }
 
 _event: TypeAdapter[Event] = TypeAdapter(Event)
@@ -54,6 +56,6 @@ def describe(errors: Iterable[Mapping[str, Any]]) -> str:
 def _describe_one(error: Mapping[str, Any]) -> str:
     # Pydantic quotes the input in two places: an unknown tag, and dictionary keys in the location.
     if error["type"] in ("union_tag_invalid", "union_tag_not_found"):
-        return "kind: Input should be 'decision', 'verification' or 'gap'"
+        return "kind: Input should be 'decision', 'verification', 'drill' or 'gap'"
     path = ".".join(str(part) for part in error["loc"] if isinstance(part, int) or part in FIELD_NAMES)
     return f"{path}: {error['msg']}" if path else str(error["msg"])

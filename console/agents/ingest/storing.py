@@ -1,6 +1,6 @@
 """Stores a batch in one transaction, so that a receipt is never given for half of it."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 
@@ -8,10 +8,10 @@ from django.db import transaction
 from django.db.models import Model
 from django.utils import timezone
 
-from console.agents import models
+from console.agents import models, tallies
 from console.agents.ingest.reading import Unreadable, read
 from console.agents.ingest.sequence import Sequence
-from console.agents.models import Agent, SeenEvent, Tally
+from console.agents.models import Agent, SeenEvent
 from console.keys import reports
 from guard.report import events
 from guard.report.events import Event, Receipt, Rejection
@@ -34,7 +34,7 @@ def store(agent: Agent, raw_events: Iterable[object]) -> Receipt:
         _insert([*rows, *sightings])
         for sighting in sightings:
             reports.note_key_in_chat(agent, sighting.peer)
-        _add_to_tallies(agent, decisions)
+        tallies.add(agent, decisions)
     rejected = [Rejection(index=i.index, error=i.error) for i in items if isinstance(i, Unreadable)]
     stored = sum(not isinstance(item, Unreadable) for item in new)
     return Receipt(stored=stored, duplicates=len(items) - len(rejected) - stored, rejected=rejected)
@@ -67,17 +67,25 @@ def _row(agent: Agent, item: Event | Unreadable, now: datetime) -> Model:
         case events.Decision():
             return _decision_row(agent, item)
         case events.Verification():
-            return models.Verification(
+            run = models.Verification(
                 agent=agent,
                 at=item.at,
                 kind=item.process,
-                check_results=[check.model_dump(mode="json") for check in item.checks],
+                check_results=_dumped(item),
                 versions=item.versions,
             )
+            run.is_patched = run.proves_patch
+            return run
+        case events.Drill():
+            return models.Drill(agent=agent, at=now, request=item.request, check_results=_dumped(item))
         case events.Gap():
             return models.Gap(agent=agent, at=item.at, cause=item.cause, lost=item.lost)
         case Unreadable():
             return models.Gap(agent=agent, at=now, cause=models.Gap.REJECTED, lost=1, detail=item.error)
+
+
+def _dumped(event: events.Verification | events.Drill) -> list[object]:
+    return [check.model_dump(mode="json") for check in event.checks]
 
 
 def _decision_row(agent: Agent, event: events.Decision) -> models.Decision:
@@ -114,24 +122,3 @@ def _insert(rows: list[Model]) -> None:
         by_table[type(row)].append(row)
     for table, group in by_table.items():
         table._default_manager.bulk_create(group)
-
-
-def _add_to_tallies(agent: Agent, decisions: list[models.Decision]) -> None:
-    zone = timezone.get_default_timezone()
-    counts = Counter(
-        (d.outcome.value, d.at.astimezone(zone).date(), agent.pk, d.peer, d.trigger, d.granted, d.reason)
-        for d in decisions
-    )
-    earlier = Tally.objects.filter(
-        outcome__in={key[0] for key in counts}, day__in={key[1] for key in counts}, agent=agent
-    )
-    before = {row[:-1]: row[-1] for row in earlier.values_list(*Tally.KEY, "count")}
-    Tally.objects.bulk_create(
-        (
-            Tally(**dict(zip(Tally.KEY, key, strict=True)), count=before.get(key, 0) + count)
-            for key, count in counts.items()
-        ),
-        update_conflicts=True,
-        unique_fields=Tally.KEY,
-        update_fields=["count"],
-    )

@@ -11,11 +11,14 @@ from console.agents.models.decisions import (
     Tally,
 )
 from console.agents.models.delivery import Gap, SeenEvent, Source
+from console.agents.models.requests import DebugGrant, Drill, Request
 
 __all__ = [
     "Agent",
     "Call",
+    "DebugGrant",
     "Decision",
+    "Drill",
     "Gap",
     "KeySighting",
     "Kinship",
@@ -24,6 +27,7 @@ __all__ = [
     "Price",
     "Process",
     "Refusal",
+    "Request",
     "SeenEvent",
     "Source",
     "Tally",

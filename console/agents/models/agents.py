@@ -60,6 +60,10 @@ class CheckReport(models.Model):
     def passed_probes(self) -> list[Check]:
         return [probe for probe in self.probes if probe.status is Status.PASS]
 
+    @property
+    def proves_patch(self) -> bool:
+        return bool(self.probes) and self.probes == self.passed_probes
+
 
 class Process(CheckReport):
     """The latest heartbeat of one running process, dated by the console's clock."""
@@ -75,6 +79,7 @@ class Process(CheckReport):
     lost_writes = models.PositiveBigIntegerField(default=0)
     observation = models.JSONField(null=True)
     spend_report = models.JSONField(null=True)
+    grants = models.JSONField(default=list)
     seen_at = models.DateTimeField(db_index=True)
     closed = models.BooleanField(default=False)
 
@@ -99,6 +104,8 @@ class Verification(CheckReport):
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="verifications", db_index=False)
     at = models.DateTimeField()
     kind = models.CharField(max_length=8, choices=Kind)
+    # `proves_patch`, as a column, so that the calendar need not read a year of results.
+    is_patched = models.BooleanField(default=False)
 
     class Meta:
         indexes = (models.Index(fields=("agent", "kind", "id"), name="verification_history"),)
@@ -112,4 +119,4 @@ class Verification(CheckReport):
         for bad in (Status.FAIL, Status.WARN):
             if any(check.status is bad for check in self.checks):
                 return bad
-        return Status.PASS if self.probes and self.probes == self.passed_probes else None
+        return Status.PASS if self.proves_patch else None

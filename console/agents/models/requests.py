@@ -1,0 +1,56 @@
+"""What the console asks of an agent or allows it, in the reply to its heartbeat, and what comes back."""
+
+from functools import cached_property
+
+from django.db import models
+
+from console.agents.models.agents import Agent
+from console.core.encryption import EncryptedTextField
+from guard.report.events import Check
+
+
+class Request(models.Model):
+    class Kind(models.TextChoices):
+        VERIFY = "verify"
+        DRILL = "drill"
+
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="requests")
+    kind = models.CharField(max_length=8, choices=Kind)
+    uid = models.CharField(max_length=32, unique=True)
+    at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"{self.kind} request {self.uid}"
+
+
+class Drill(models.Model):
+    """One process's answer to a request, dated by the console's clock."""
+
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="drills")
+    request = models.CharField(max_length=32)
+    at = models.DateTimeField()
+    check_results = models.JSONField()
+
+    def __str__(self) -> str:
+        return f"drill at {self.at}"
+
+    @cached_property
+    def checks(self) -> list[Check]:
+        return [Check.model_validate(result) for result in self.check_results]
+
+
+class DebugGrant(models.Model):
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="debug_grants")
+    uid = models.CharField(max_length=32, unique=True)
+    # The member's private peer.
+    member = models.CharField(max_length=512)
+    level = models.CharField(max_length=16)
+    reason = EncryptedTextField()
+    granted_by = models.CharField(max_length=150)
+    granted_at = models.DateTimeField()
+    ends_at = models.DateTimeField()
+    # Set where an admin brought `ends_at` forward.
+    ended_by = models.CharField(max_length=150, blank=True)
+
+    def __str__(self) -> str:
+        return f"{self.level} for {self.member}"

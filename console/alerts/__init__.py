@@ -1,0 +1,1 @@
+"""Tells operators of incidents where they will see it: Feishu, email or a webhook."""

@@ -1,0 +1,1 @@
+"""The policy's calendar: the monthly patch verification and the quarterly review."""
