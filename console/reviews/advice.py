@@ -61,3 +61,5 @@ def advise(incident: Incident) -> Advice:
                 registration_url(incident.subject),
                 _("Register this key"),
             )
+        case _:
+            return Advice(incident.get_kind_display(), "", reverse("incidents"), _("All incidents"))

@@ -33,6 +33,14 @@ def open_incident(
     return incident
 
 
+@transaction.atomic
+def open_once(kind: Incident.Kind, subject: str, *, agent: Agent | None = None) -> Incident | None:
+    """For a cause that cannot recur. None if it has had its incident, be that open or closed."""
+    if Incident.objects.filter(kind=kind, subject=_keyless(subject)).exists():
+        return None
+    return open_incident(kind, subject, agent=agent)
+
+
 def close(incident: Incident, *, by: str, note: str) -> bool:
     """False if it was closed already, and then the first note stands."""
     rows = still_open().filter(pk=incident.pk)

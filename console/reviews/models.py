@@ -14,6 +14,14 @@ class Incident(models.Model):
         KEY_REJECTED = "key_rejected", _("Honcho rejected a key")
         UNKNOWN_LABEL = "unknown_label", _("Honcho lists a label that is not approved")
         UNREGISTERED_KEY = "unregistered_key", _("An agent uses a key that nobody registered")
+        PATCH_FAILED = "patch_failed", _("An agent's delete patch failed verification")
+        AGENT_SILENT = "agent_silent", _("An agent has gone silent")
+        DELETE_ATTEMPT = "delete_attempt", _("An agent tried to delete memory")
+        CROSS_PEER = "cross_peer", _("Repeated attempts to reach someone else's memory")
+        BUDGET_REACHED = "budget_reached", _("A daily budget was used up")
+        NEW_VIOLATION = "new_violation", _("An audit found a new violation")
+        DUTY_OVERDUE = "duty_overdue", _("A duty is overdue")
+        TRAIL_BROKEN = "trail_broken", _("The operators' trail is broken")
 
     kind = models.CharField(max_length=32, choices=Kind)
     # What makes two reports the same incident, such as a key's fingerprint.
@@ -37,6 +45,7 @@ class Incident(models.Model):
                 fields=("kind", "subject"), condition=models.Q(closed_at=None), name="one_open_incident"
             ),
         )
+        indexes = (models.Index(fields=("kind", "subject"), name="incident_history"),)
 
     def __str__(self) -> str:
         return f"{self.kind} incident {self.pk}"
