@@ -3,8 +3,11 @@ from urllib.parse import urlsplit
 
 from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.contrib.auth.views import redirect_to_login
-from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
+from django.utils.deprecation import MiddlewareMixin
 from django_htmx.http import HttpResponseClientRedirect
+
+from console.accounts import roles
 
 
 class SignInRequiredMiddleware(LoginRequiredMiddleware):
@@ -21,3 +24,12 @@ class SignInRequiredMiddleware(LoginRequiredMiddleware):
         except ValueError:
             page = urlsplit("/")
         return HttpResponseClientRedirect(redirect_to_login(page.geturl()).url)  # type: ignore[return-value]
+
+
+class RoleMiddleware(MiddlewareMixin):
+    """An auditor changes nothing, so a new view is closed to them without doing anything."""
+
+    def process_view(
+        self, request: HttpRequest, view: Callable[..., HttpResponseBase], *_arguments: object
+    ) -> HttpResponse | None:
+        return None if roles.allows(request, view) else roles.refusal(request)

@@ -1,9 +1,23 @@
 from django.contrib.auth.models import AbstractUser
 from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from console.accounts.actions import Action
+
+
+class Role(models.TextChoices):
+    ADMIN = "admin", _("Admin")
+    AUDITOR = "auditor", _("Auditor")
 
 
 class User(AbstractUser):
     """An operator. A model of our own, since Django cannot swap one in after the first migration."""
+
+    role = models.CharField(max_length=16, choices=Role.choices, default=Role.ADMIN)
+
+    @property
+    def is_admin(self) -> bool:
+        return self.role == Role.ADMIN
 
 
 class Invitation(models.Model):
@@ -11,6 +25,31 @@ class Invitation(models.Model):
 
     token_digest = models.CharField(max_length=64, unique=True)
     expires_at = models.DateTimeField()
+    role = models.CharField(max_length=16, choices=Role.choices, default=Role.ADMIN)
+    # Nobody invites the first admin.
+    invited_by = models.ForeignKey(User, models.CASCADE, null=True, related_name="invitations")
 
     def __str__(self) -> str:
         return f"invitation {self.pk}"
+
+
+class TrailEntry(models.Model):
+    """One thing that an operator did. Only `trail` writes these, and nothing changes them."""
+
+    number = models.BigIntegerField(primary_key=True)
+    at = models.DateTimeField()
+    # Both are empty for a command in a terminal.
+    operator = models.CharField(max_length=150)
+    address = models.CharField(max_length=64)
+    action = models.CharField(max_length=64)
+    subject = models.TextField()
+    detail = models.TextField()
+    previous = models.CharField(max_length=64)
+    digest = models.CharField(max_length=64)
+
+    def __str__(self) -> str:
+        return f"trail entry {self.number}"
+
+    @property
+    def action_label(self) -> str:
+        return str(Action(self.action).label) if self.action in Action.values else self.action

@@ -4,7 +4,8 @@ import pytest
 from django.test import Client
 from django.utils import timezone
 
-from console.accounts.models import User
+from console.accounts.models import Role, User
+from console.accounts.trail import seals
 from console.agents import enrolment
 from tests.console.reports import Reporter
 from tests.console_fixtures import OPERATOR, PASSWORD
@@ -31,6 +32,20 @@ def operator(db):
     client = Client()
     client.force_login(User.objects.create_user(OPERATOR, password=PASSWORD))
     return client
+
+
+@pytest.fixture
+def auditor(db):
+    client = Client()
+    client.force_login(User.objects.create_user("auditor", password=PASSWORD, role=Role.AUDITOR))
+    return client
+
+
+@pytest.fixture(autouse=True)
+def _fresh_trail():
+    """Each test has an empty database, which an earlier test's anchor would call cut off."""
+    seals.key_file().unlink(missing_ok=True)
+    seals.anchor_file().unlink(missing_ok=True)
 
 
 @pytest.fixture

@@ -1,0 +1,45 @@
+"""What an auditor may do: read. `RoleMiddleware` refuses the rest, unless a view says otherwise here."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+
+from console.accounts.models import User
+
+View = TypeVar("View", bound=Callable[..., Any])
+SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+
+
+def admins_only(view: View) -> View:
+    """An auditor may not even look: for a page that is only a form, or that shows memory or a secret."""
+    view.is_for_admins = True  # type: ignore[attr-defined]
+    return view
+
+
+def own_account(view: View) -> View:
+    """An auditor may post here, since it changes nothing but their own account."""
+    view.is_own_account = True  # type: ignore[attr-defined]
+    return view
+
+
+def is_admin(request: HttpRequest) -> bool:
+    return isinstance(request.user, User) and request.user.is_admin
+
+
+def allows(request: HttpRequest, view: Callable[..., Any]) -> bool:
+    if getattr(view, "is_for_admins", False):
+        return is_admin(request)
+    # What a stranger may do, an auditor may too.
+    is_open = getattr(view, "is_own_account", False) or not getattr(view, "login_required", True)
+    return is_open or request.method in SAFE_METHODS or is_admin(request)
+
+
+def refusal(request: HttpRequest) -> HttpResponse:
+    response = render(request, "accounts/read_only.html", status=403)
+    if "HX-Request" in request.headers:
+        # htmx shows no error's body.
+        response["HX-Redirect"] = reverse("read_only")
+    return response

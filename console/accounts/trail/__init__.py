@@ -1,0 +1,7 @@
+"""What operators did, in a keyed hash chain whose key and head are kept outside the database."""
+
+from console.accounts.trail.checking import Break, Verification, verify
+from console.accounts.trail.seals import Head
+from console.accounts.trail.writing import append, head, record
+
+__all__ = ["Break", "Head", "Verification", "append", "head", "record", "verify"]

@@ -1,0 +1,112 @@
+"""Whether the chain is whole, and where it is not."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from django.utils.translation import gettext as _
+
+from console.accounts.actions import Action
+from console.accounts.models import TrailEntry
+from console.accounts.trail import seals
+from console.accounts.trail.seals import START, Head
+
+
+class Fault(Enum):
+    CHANGED = auto()
+    MISSING = auto()
+    REPLACED = auto()
+    NO_KEY = auto()
+    NO_ANCHOR = auto()
+
+
+@dataclass(frozen=True)
+class Break:
+    fault: Fault
+    first: int
+    last: int
+
+    def __str__(self) -> str:
+        is_one = self.first == self.last
+        match self.fault:
+            case Fault.CHANGED if is_one:
+                text = _("Entry %(first)d was changed, moved or inserted.")
+            case Fault.CHANGED:
+                text = _(
+                    "Entries %(first)d to %(last)d were changed, moved or inserted, "
+                    "or their key is no longer in the file trail_key."
+                )
+            case Fault.MISSING if is_one:
+                text = _("Entry %(first)d was removed.")
+            case Fault.MISSING:
+                text = _("Entries %(first)d to %(last)d were removed.")
+            case Fault.REPLACED:
+                text = _("Entry %(first)d is not the one that was written under that number.")
+            case Fault.NO_KEY:
+                text = _("The file trail_key is missing from the data folder, so no entry can be checked.")
+            case Fault.NO_ANCHOR:
+                text = _("The file trail_anchor was lost, so entries after %(first)d may have been removed.")
+        return text % {"first": self.first, "last": self.last}
+
+
+@dataclass(frozen=True)
+class Verification:
+    # The last entry that was checked.
+    head: Head
+    breaks: tuple[Break, ...]
+
+    @property
+    def is_whole(self) -> bool:
+        return not self.breaks
+
+    def __str__(self) -> str:
+        if self.breaks:
+            return " ".join(map(str, self.breaks))
+        return _("The trail is whole up to entry %(number)d.") % {"number": self.head.number}
+
+
+def verify() -> Verification:
+    """Reads every entry. It goes on past a break, so that an old one cannot hide a new one."""
+    # In this order, a writer that comes in between can only add to what is checked.
+    had_key, anchor = bool(seals.keys()), seals.anchor()
+    last, breaks = START, list[Break]()
+    keys: list[bytes] = []
+    try:
+        for entry in TrailEntry.objects.order_by("number").iterator():
+            if not (keys := keys or seals.keys()):
+                return Verification(START, (Break(Fault.NO_KEY, entry.number, entry.number),))
+            for found in _faults(entry, last, anchor, keys):
+                _note(breaks, found)
+            last = Head(entry.number, entry.digest)
+    except (ValueError, OverflowError):
+        # SQLite stores anything, a date that does not exist included.
+        return Verification(last, (*breaks, Break(Fault.CHANGED, last.number + 1, last.number + 1)))
+    if anchor and anchor.number > last.number:
+        breaks.append(Break(Fault.MISSING, last.number + 1, anchor.number))
+    if had_key and anchor is None:
+        breaks.append(Break(Fault.NO_ANCHOR, last.number, last.number))
+    return Verification(last, tuple(breaks))
+
+
+def _faults(entry: TrailEntry, last: Head, anchor: Head | None, keys: list[bytes]) -> Iterator[Break]:
+    number = entry.number
+    if number > last.number + 1:
+        yield Break(Fault.MISSING, last.number + 1, number - 1)
+    if not any(seals.seal(entry, key) == entry.digest for key in keys):
+        yield Break(Fault.CHANGED, number, number)
+        return
+    if number == last.number + 1 and entry.previous != last.digest:
+        yield Break(Fault.REPLACED, last.number, last.number)
+    if anchor and anchor.number == number and anchor.digest != entry.digest:
+        yield Break(Fault.REPLACED, number, number)
+    if entry.action == Action.ANCHOR_LOST:
+        yield Break(Fault.NO_ANCHOR, number - 1, number - 1)
+
+
+def _note(breaks: list[Break], found: Break) -> None:
+    """Changed neighbours are one break, and the link that a changed entry spoils is not another."""
+    before = breaks[-1] if breaks and breaks[-1].fault is Fault.CHANGED else None
+    if before and found.fault is Fault.CHANGED and found.first == before.last + 1:
+        breaks[-1] = replace(before, last=found.last)
+    elif not (before and found.fault is Fault.REPLACED and found.first == before.last):
+        breaks.append(found)

@@ -1,0 +1,72 @@
+"""Adding to the trail."""
+
+from allauth.account.adapter import get_adapter
+from django.db import connection, transaction
+from django.http import HttpRequest
+from django.utils import timezone
+
+from console.accounts.actions import Action
+from console.accounts.models import TrailEntry
+from console.accounts.trail import seals
+from console.accounts.trail.seals import START, Head
+from guard.keys import KEY_SHAPE
+
+MAX_TEXT = 1200
+# Any number that nothing else in the database locks.
+_POSTGRES_LOCK = int.from_bytes(b"pwtrail")
+
+
+def record(
+    request: HttpRequest | None, action: Action, subject: object = "", detail: object = "", *, by: str = ""
+) -> None:
+    """Give ids only: never memory, a key, a token, a URL, or anything that is encrypted elsewhere.
+
+    A command has no request. `by` names the operator where nobody is signed in yet.
+    """
+    if request is None:
+        append(action, subject, detail)
+    else:
+        address = get_adapter().get_client_ip(request)
+        append(action, subject, detail, operator=by or request.user.get_username(), address=address)
+
+
+@transaction.atomic
+def append(
+    action: Action, subject: object = "", detail: object = "", *, operator: str = "", address: str = ""
+) -> None:
+    # One writer at a time, until the commit. SQLite's immediate transactions see to that themselves.
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_POSTGRES_LOCK])
+    key, last, anchor = seals.sealing_key(), head(), seals.anchor()
+    if anchor is None:
+        # A new anchor would otherwise hide whatever was cut off along with the old one.
+        last = _add(TrailEntry(action=Action.ANCHOR_LOST.value), last, key)
+    elif anchor.number >= last.number:
+        # Where the tail was cut off, new entries leave the hole open.
+        last = anchor
+    entry = TrailEntry(
+        operator=operator, address=address, action=action.value, subject=_text(subject), detail=_text(detail)
+    )
+    newest = _add(entry, last, key)
+    # Never ahead of the database, so neither a rollback nor a crash looks like a cut.
+    transaction.on_commit(lambda: seals.move_anchor(newest), robust=True)
+
+
+def head() -> Head:
+    """The last entry's number and digest. The number is 0 while the trail is empty."""
+    last = TrailEntry.objects.order_by("number").values_list("number", "digest").last()
+    return Head(*last) if last else START
+
+
+def _add(entry: TrailEntry, last: Head, key: bytes) -> Head:
+    entry.number, entry.previous, entry.at = last.number + 1, last.digest, timezone.now()
+    entry.digest = seals.seal(entry, key)
+    entry.save(force_insert=True)
+    return Head(entry.number, entry.digest)
+
+
+def _text(value: object) -> str:
+    """Nothing can be taken out of the trail later, so a key typed in place of a name must not get in."""
+    text = KEY_SHAPE.sub("[key]", str(value))[:MAX_TEXT]
+    return "".join(each if each.isprintable() else "\N{REPLACEMENT CHARACTER}" for each in text)
