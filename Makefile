@@ -6,7 +6,7 @@ OLDER_SDKS := 2.0.1 2.2.0
 
 run: export PEERWALL_DATA_DIR ?= $(CURDIR)/data
 
-.PHONY: run demo test lint
+.PHONY: run demo test lint messages
 .DEFAULT_GOAL := run
 
 run: .venv/.ready
@@ -26,6 +26,9 @@ lint: .venv/.ready
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+messages: .venv/.ready
+	$(BIN)/python -m console.locale.catalogue
 
 .venv/.ready: pyproject.toml uv.lock | $(UV)
 	$(UV) sync --quiet --frozen --python $(PYTHON)

@@ -11,6 +11,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from console.agents import check_wording
 from console.agents.heartbeats import live_processes
 from console.agents.models import Agent, Process, Verification
 from console.agents.models.agents import CheckReport
@@ -37,6 +38,8 @@ class Concern:
     rule: int | None
     detail: str
     fix: str
+    # The agent's own words, where the two above are a translation.
+    original: str = ""
 
 
 @dataclass(frozen=True)
@@ -112,11 +115,13 @@ def _check_concerns(report: CheckReport) -> Iterator[Concern]:
     # One missing patch fails most of the probes, and is still one thing to fix.
     if unproven := [probe for probe in probes if probe.status is not Status.PASS]:
         detail = _("%(failed)d of %(all)d delete probes did not pass.")
-        fixes = " ".join(dict.fromkeys(probe.fix for probe in unproven if probe.fix))
-        yield Concern(5, detail % {"failed": len(unproven), "all": len(probes)}, fixes)
+        explained = [check_wording.explain(probe) for probe in unproven]
+        fixes = " ".join(dict.fromkeys(each.fix for each in explained if each.fix))
+        yield Concern(5, detail % {"failed": len(unproven), "all": len(probes)}, fixes, explained[0].original)
     for check in report.other_checks:
         if check.status in (Status.FAIL, Status.WARN):
-            yield Concern(check.rule, check.detail or check.name, check.fix)
+            words = check_wording.explain(check)
+            yield Concern(check.rule, words.detail or check.name, words.fix, words.original)
 
 
 def _key_in_chat(peer: str) -> Concern:
@@ -136,6 +141,7 @@ def _in_fresh_process(concern: Concern) -> Concern:
         concern.rule,
         _("In the latest fresh-process verification: %(detail)s") % {"detail": concern.detail},
         _("%(fix)s Then run `python -m guard verify` again.") % {"fix": concern.fix},
+        concern.original,
     )
 
 

@@ -4,11 +4,20 @@ from collections.abc import Mapping
 from typing import Any
 
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
+
+
+def explain_no_access(detail: str) -> str:
+    """The worker stores the cause in English. One that names a path has no translation, and gets a lead."""
+    if (translated := _(detail)) != detail:
+        return translated
+    return pgettext("why the console cannot use Honcho, in English", "%(cause)s") % {"cause": detail}
 
 
 def explain_failure(code: str, detail: str) -> str:
+    if code == "no_access":
+        return explain_no_access(detail)
     return {
-        "no_access": "%(detail)s",
         "key_rejected": _(
             "Honcho rejected the console's key (%(detail)s). Is it revoked, or for another workspace?"
         ),

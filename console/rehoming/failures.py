@@ -2,6 +2,8 @@
 
 from django.utils.translation import gettext as _
 
+from console.boundary.failures import explain_no_access
+
 
 class Failure(Exception):
     """`detail` is in our own words, since Honcho's can quote a key or a message."""
@@ -12,8 +14,9 @@ class Failure(Exception):
 
 
 def explain_failure(code: str, detail: str) -> str:
+    if code == "no_access":
+        return explain_no_access(detail)
     return {
-        "no_access": "%(detail)s",
         "key_rejected": _("Honcho rejected the console's key for %(detail)s."),
         "honcho_down": _("Honcho kept failing (%(detail)s). Resume later."),
         "unreadable": _("A workspace could not be read in full (%(detail)s). Resume later."),

@@ -6,6 +6,7 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext_lazy as _
 
 from console.boundary.models import ID
+from console.core.templatetags.lists import listed
 from console.keys.fields import NoKeyField
 from console.rehoming.peers import OldPeer
 from console.rehoming.planning.owners import Owner, read_sender, spell_sender
@@ -110,7 +111,7 @@ class MappingForm(forms.Form):
             question = _(
                 "Only you can tell whose words these hold: %(peers)s. Tick the box, or leave them out."
             )
-            self.add_error("vouch", question % {"peers": ", ".join(unproven)})
+            self.add_error("vouch", question % {"peers": listed(unproven)})
         if not self.owners and not self.errors:
             raise ValidationError(_("Give a sender for at least one peer."))
         return cleaned

@@ -3,6 +3,7 @@
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from console.core.templatetags.lists import listed
 from guard.custody.protocol import MESSAGES, Entry, KeeperError, Order, Problem, Rotation, Step
 
 ORDERS = {
@@ -36,9 +37,7 @@ def problem(found: Problem) -> str:
 
 def deed(entry: Entry, record: Rotation) -> tuple[str, str]:
     """What was done, and its proof."""
-    proof = {
-        name: ", ".join(value) if isinstance(value, list) else value for name, value in entry.proof.items()
-    }
+    proof = {name: listed(value) if isinstance(value, list) else value for name, value in entry.proof.items()}
     match entry.what:
         case "start":
             return _("Started"), ""
@@ -58,7 +57,7 @@ def deed(entry: Entry, record: Rotation) -> tuple[str, str]:
                 findings[name] % {"names": names} for name, names in proof.items()
             )
         case Step.DELIVER:
-            return _("Delivered it"), _("Written to %(names)s.") % {"names": ", ".join(record.variables)}
+            return _("Delivered it"), _("Written to %(names)s.") % {"names": listed(record.variables)}
         case Step.WATCH if "agents" not in proof:
             return _("Went on without seeing the agents"), _("The console was not asked.")
         case Step.WATCH if not proof["agents"]:

@@ -44,3 +44,5 @@ def test_the_base_install_has_no_django_and_the_extra_serves_pages(tmp_path):
         files = re.findall(r'"(/static/[^"]+)"', page.text)
         assert any("tabler" in file for file in files)
         assert all(http.get(file).status_code == 200 for file in files)
+        chinese = http.get("/", headers={"Accept-Language": "zh-CN"}, follow_redirects=True)
+        assert "还没有账号？" in chinese.text

@@ -6,10 +6,11 @@ from django import template
 from django.utils.html import escape
 from django.utils.safestring import SafeString
 
-from console.agents import reasons, wording
+from console.agents import check_wording, reasons, wording
 
 register = template.Library()
 register.filter("explained", reasons.explain)
+register.filter("check_explained", check_wording.explain)
 
 
 @register.filter

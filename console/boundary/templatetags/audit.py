@@ -7,13 +7,13 @@ from django.template import Context
 from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
-from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from console.boundary import wording
 from console.boundary.failures import explain_failure
 from console.boundary.judging.findings import Verdict
 from console.boundary.models import Finding, Run, SessionResult
+from console.core.templatetags.lists import list_comma
 from console.core.templatetags.ui import badge
 
 register = template.Library()
@@ -104,7 +104,7 @@ def _identifier(name: str) -> SafeString:
 
 
 def _listed(shown: list[SafeString], total: int) -> SafeString:
-    listed = format_html_join(_(", "), "{}", ((each,) for each in shown))
+    listed = format_html_join(list_comma(), "{}", ((each,) for each in shown))
     if more := total - len(shown):
         sentence = ngettext("{listed} and {more} other", "{listed} and {more} others", more)
         return format_html(sentence, listed=listed, more=more)

@@ -1,0 +1,199 @@
+"""The guard's checks in the operator's language. The guard itself reports in English alone.
+
+These sentences are only ever shown translated. In English the agent's own are better, since they carry
+its paths and commands.
+"""
+
+from dataclasses import dataclass
+
+from django.utils.translation import gettext
+from django.utils.translation import gettext_noop as _
+
+from console.agents.models.agents import PROBE_PREFIX
+from guard.report.events import Check, Status
+
+
+@dataclass(frozen=True)
+class Explanation:
+    detail: str
+    fix: str
+    # What the agent said, where something is wrong and the two above are a translation.
+    original: str = ""
+
+
+@dataclass(frozen=True)
+class Wording:
+    passed: str = ""
+    failed: str = ""
+    fix: str = ""
+    noted: str = ""
+
+
+_REINSTALL = _("Run `python -m guard install`, then restart hermes.")
+_PATCH = _("Run `python -m guard install --step image` with this agent's Python, then restart the agent.")
+_PROBE = Wording(_("Refused, and nothing was sent."), _("The guard did not refuse this delete."), _PATCH)
+_OVERRULED = Wording(noted=_("The guard decides this itself, so the setting in honcho.json is ignored."))
+_DOUBTFUL = Wording(noted=_("This setting has a value that is not valid, or values that conflict."))
+
+_OVERRULED_SETTINGS = (
+    "ai_peer dialectic_depth dialectic_depth_levels init_on_session_start peer_name pin_peer_name "
+    "pin_user_peer query_rewrite reasoning_heuristic reasoning_level_cap runtime_peer_prefix "
+    "session_peer_prefix sessions user_peer_aliases write_frequency"
+)
+_READ_SETTINGS = (
+    "context_cadence context_tokens dialectic_cadence dialectic_dynamic dialectic_max_chars "
+    "dialectic_max_input_chars first_turn_base_wait first_turn_dialectic_wait injection_frequency "
+    "message_max_chars observation observation_mode recall_mode save_messages session_strategy timeout"
+)
+
+WORDINGS = {
+    "guard.loads": Wording(
+        failed=_("The guard does not load, so memory is off."), fix=_("Reinstall Peerwall and honcho-ai.")
+    ),
+    "host.checks": Wording(
+        failed=_("The checks on the program that hosts the guard ended in an error."),
+        fix=_("Run `python -m guard verify` to see where."),
+    ),
+    "sdk.seams": Wording(
+        _("Sync, async and streaming calls all pass through the guard."),
+        _("In this honcho-ai, some calls go around the guard, so memory is off."),
+        _("Install a honcho-ai that the agent's own words name, or upgrade Peerwall."),
+    ),
+    "spool.writable": Wording(
+        _("Decisions are logged before their requests leave."),
+        _("Decisions cannot be logged, so memory is off."),
+        _("Free disk space on the agent, or make its state folder writable."),
+    ),
+    "patch.boot": Wording(
+        _("Every interpreter of this environment starts with the patch."),
+        _("New interpreters of this environment start without the patch."),
+        _PATCH,
+    ),
+    "probe.setup": Wording(
+        failed=_("The probes could not run."),
+        fix=_("They need a supported honcho-ai, a port on 127.0.0.1 and a writable temporary folder."),
+    ),
+    "key.present": Wording(
+        _("The agent has a key."),
+        _("There is no usable key."),
+        _("Give the agent its key. For a Honcho without authentication, any word will do."),
+    ),
+    "key.file_mode": Wording(
+        _("No file that holds the key is open to other users."),
+        _("Other users can open a file that holds the key."),
+        _("Run `chmod 600` on the files that the agent's own words name."),
+    ),
+    "key.copies": Wording(
+        _("The key is in its key file, and not in honcho.json or .env."),
+        _("The agent uses a key file, and honcho.json or .env still holds another copy of a key."),
+        _("Run `python -m guard install`, which removes it."),
+    ),
+    "key.tool_access": Wording(
+        _("No built-in tool that a chat can use reads local files."),
+        _("With its tools the model can read the key and every member's transcript."),
+        _(
+            "Add the toolsets that the agent's own words name to `agent.disabled_toolsets` in config.yaml, "
+            "then restart hermes."
+        ),
+    ),
+    "hermes.version": Wording(
+        failed=_("hermes was not found, or could not be asked."),
+        fix=_("Run `python -m guard verify` with the Python of a supported hermes."),
+    ),
+    "hermes.settings": Wording(
+        _("honcho.json and config.yaml can be read."),
+        _("The settings of hermes or of the guard are missing, or cannot be used."),
+        _("Mend what the agent's own words name, then restart hermes."),
+    ),
+    "hermes.provider": Wording(
+        _("In config.yaml, memory goes through the guard."),
+        _("config.yaml does not ensure that memory goes through the guard."),
+        _REINSTALL,
+    ),
+    "hermes.provider_loads": Wording(
+        _("hermes can load the guard's memory provider."),
+        _("The provider does not load, so memory is off."),
+        _REINSTALL,
+    ),
+    "hermes.plugin": Wording(
+        _("In config.yaml, the guard's plugin is on."),
+        _("config.yaml does not ensure that the guard's plugin is on."),
+        _REINSTALL,
+    ),
+    "hermes.plugin_loads": Wording(
+        _("hermes has loaded the guard's plugin."),
+        _("The plugin did not load, so memory is off."),
+        _REINSTALL,
+    ),
+    "side.user_md": Wording(
+        _("USER.md, which all members share, is off."),
+        _("USER.md, which all members share, is not turned off."),
+        _REINSTALL,
+    ),
+    "side.memory_md": Wording(
+        _("MEMORY.md, which all members share, is off."),
+        _("MEMORY.md, which all members share, is not turned off."),
+        _REINSTALL,
+    ),
+    "side.session_search": Wording(
+        _("session_search, which reads everyone's chats, is off."),
+        _("session_search, which reads everyone's chats, is not turned off."),
+        _REINSTALL,
+    ),
+    "side.skills": Wording(
+        _("No chat is made into a shared skill."), _("A chat may be made into a shared skill."), _REINSTALL
+    ),
+    "side.shared_threads": Wording(
+        _("Each sender has a transcript of their own in groups and threads."),
+        _("Senders may share one transcript in groups and threads."),
+        _REINSTALL,
+    ),
+    "side.attachments": Wording(
+        _("A reply can attach files from set folders only."),
+        _("A reply may attach files from outside the set folders."),
+        _REINSTALL,
+    ),
+    "side.work_folder": Wording(
+        _("hermes works in a folder apart from its key and logs."),
+        _("config.yaml does not ensure that hermes works in a folder apart from its key and logs."),
+        _REINSTALL,
+    ),
+    "side.file_references": Wording(
+        _("The folders that members can fetch from hold no key or log."),
+        _("With no tool, a member can fetch the key or hermes's logs."),
+        _("Point `terminal.cwd` and `gateway.media_delivery_allow_dirs` in config.yaml at other folders."),
+    ),
+    "side.single_member": Wording(
+        _("Local memory is on, and hermes admits only its one member."),
+        _("Local memory is on, but others than its one member can reach hermes."),
+        _(
+            "Close the ways in that the agent's own words name, "
+            "or run `python -m guard install --no-single-member` to turn local memory off."
+        ),
+    ),
+    "setting.enabled": Wording(
+        noted=_("`enabled` in honcho.json turns memory off, is not valid, or has values that conflict.")
+    ),
+    "setting.memory_toolset": Wording(noted=_("The memory toolset is off, and with it the five tools.")),
+    "setting.dialectic_reasoning_level": Wording(
+        _("The configured reasoning level is no higher than low."),
+        noted=_("The configured reasoning level is above low, is not valid, or has values that conflict."),
+    ),
+    "setting.oauth": Wording(noted=_("The guard does not refresh OAuth tokens, and needs an API key.")),
+    "setting.unknown": Wording(noted=_("honcho.json has settings that neither hermes nor the guard reads.")),
+    "setting.host_blocks": Wording(noted=_("Two host blocks of honcho.json conflict, and one is ignored.")),
+    **{f"setting.{name}": _OVERRULED for name in _OVERRULED_SETTINGS.split()},
+    **{f"setting.{name}": _DOUBTFUL for name in _READ_SETTINGS.split()},
+}
+
+
+def explain(check: Check) -> Explanation:
+    """With no translation, as in English or for a newer guard's check, it is the agent's own words."""
+    wording = WORDINGS.get(check.name, _PROBE if check.name.startswith(PROBE_PREFIX) else Wording())
+    sentence = {Status.PASS: wording.passed, Status.NOTE: wording.noted}.get(check.status, wording.failed)
+    if (detail := gettext(sentence)) == sentence:
+        return Explanation(check.detail, check.fix)
+    if check.status is Status.PASS:
+        return Explanation(detail, "")
+    fix = "" if check.status is Status.NOTE else gettext(wording.fix)
+    return Explanation(detail, fix, f"{check.detail} {check.fix}".strip())

@@ -1,0 +1,16 @@
+from collections.abc import Iterable
+
+from django import template
+from django.utils.translation import pgettext
+
+register = template.Library()
+
+
+def list_comma() -> str:
+    """Chinese has a comma of its own for lists."""
+    return pgettext("between the items of a list", ", ")
+
+
+@register.filter
+def listed(names: Iterable[object]) -> str:
+    return list_comma().join(map(str, names))
