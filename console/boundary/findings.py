@@ -5,10 +5,12 @@ from collections import defaultdict
 from django.db import transaction
 from django.utils import timezone
 
-from console.boundary.judging.findings import Found, Kind, Verdict, worst
+from console.boundary.judging.findings import VERDICTS, Found, Kind, Verdict, worst
 from console.boundary.models import Finding, PeerResult, Run, Workspace
 from console.boundary.reading.snapshot import Snapshot
 from console.boundary.remains import Remains
+from console.reviews import incidents
+from console.reviews.models import Incident
 
 _EVIDENCE = ("peers", "others", "sessions", "held", "sources")
 _CHANGING = (*_EVIDENCE, "status", "opened_in", "seen_in", "resolved_in", "outlives_source")
@@ -60,6 +62,16 @@ def reconcile(run: Run, found: list[Found], snapshot: Snapshot, secret: bytes) -
     Finding.objects.bulk_create(new, batch_size=500)
     for finding in changed:
         finding.save(update_fields=_CHANGING)
+
+
+def report_violations(run: Run) -> None:
+    """One incident for a workspace, which closes itself once no violation is left in it."""
+    kinds = [kind for kind, verdict in VERDICTS.items() if verdict is Verdict.VIOLATION]
+    standing = run.workspace.findings.filter(kind__in=kinds).exclude(status=Finding.Status.RESOLVED)
+    if new := standing.filter(opened_in=run).count():
+        incidents.open_incident(Incident.Kind.NEW_VIOLATION, run.workspace.name, times=new)
+    elif not standing.exists():
+        incidents.settle(Incident.Kind.NEW_VIOLATION, run.workspace.name)
 
 
 def refresh_verdicts(run: Run) -> None:

@@ -125,6 +125,7 @@ class _Worker:
             _store_results(self.run, snapshot, analysis)
             findings.reconcile(self.run, analysis.findings, snapshot, secret)
             findings.refresh_verdicts(self.run)
+            findings.report_violations(self.run)
 
     def fail(self, code: str, detail: str) -> None:
         self._own_row.update(

@@ -17,8 +17,8 @@ def note_key_rejected(agent: Agent, fingerprint: str) -> None:
         open_incident(Incident.Kind.KEY_REJECTED, fingerprint, agent=agent)
 
 
-def note_key_in_chat(agent: Agent, peer: str) -> None:
-    open_incident(Incident.Kind.KEY_IN_CHAT, f"{agent.pk}:{peer}", agent=agent, peer=peer)
+def note_key_in_chat(agent: Agent, peer: str, times: int) -> None:
+    open_incident(Incident.Kind.KEY_IN_CHAT, f"{agent.pk}:{peer}", agent=agent, peer=peer, times=times)
 
 
 def _is_known_to_be_dead(fingerprint: str) -> bool:

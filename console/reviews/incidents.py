@@ -1,7 +1,11 @@
 """Opening and closing incidents. One is open for each kind and subject, however often it recurs."""
 
+from collections.abc import Collection
+from datetime import timedelta
+
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet, Value
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from console.agents.models import Agent
@@ -9,36 +13,70 @@ from console.keys.text import holds_key
 from console.reviews.models import Incident
 from guard.keys import REMOVED
 
+RELAPSE_WITHIN = timedelta(hours=1)
+
 
 def still_open() -> QuerySet[Incident]:
     """Readable without the master key."""
     return Incident.objects.filter(closed_at=None).defer("detail", "note").order_by("-opened_at", "-pk")
 
 
+def latest(kind: Incident.Kind, subjects: Collection[str]) -> dict[str, Incident]:
+    """The newest incident, open or closed, of each subject that has had one."""
+    rows = Incident.objects.filter(kind=kind, subject__in=[_keyless(subject) for subject in subjects])
+    found = {each.subject: each for each in rows.defer("detail", "note").order_by("pk")}
+    return {subject: found[stored] for subject in subjects if (stored := _keyless(subject)) in found}
+
+
 @transaction.atomic
 def open_incident(
-    kind: Incident.Kind, subject: str, *, agent: Agent | None = None, peer: str = "", detail: str = ""
+    kind: Incident.Kind,
+    subject: str,
+    *,
+    agent: Agent | None = None,
+    peer: str = "",
+    detail: str = "",
+    times: int = 1,
 ) -> Incident:
     """`subject` and `peer` are stored as they are. `detail` is encrypted, and so needs the master key."""
     now = timezone.now()
-    first = {"agent": agent, "peer": _keyless(peer), "detail": _keyless(detail) or None}
+    first = {"agent": agent, "peer": _keyless(peer), "detail": _keyless(detail) or None, "count": times}
     rows = still_open().select_for_update()
     incident, is_new = rows.get_or_create(
         kind=kind, subject=_keyless(subject), defaults=first | {"opened_at": now, "last_seen_at": now}
     )
     if not is_new:
-        incident.count += 1
-        incident.last_seen_at = now
-        incident.save(update_fields=["count", "last_seen_at"])
+        count_repeats(incident, times)
     return incident
+
+
+def count_repeats(incident: Incident, times: int) -> None:
+    Incident.objects.filter(pk=incident.pk).update(count=F("count") + times, last_seen_at=timezone.now())
 
 
 @transaction.atomic
 def open_once(kind: Incident.Kind, subject: str, *, agent: Agent | None = None) -> Incident | None:
     """For a cause that cannot recur. None if it has had its incident, be that open or closed."""
-    if Incident.objects.filter(kind=kind, subject=_keyless(subject)).exists():
-        return None
-    return open_incident(kind, subject, agent=agent)
+    return None if latest(kind, [subject]) else open_incident(kind, subject, agent=agent)
+
+
+@transaction.atomic
+def note_lasting(kind: Incident.Kind, subject: str, *, agent: Agent | None = None) -> None:
+    """For a cause that is seen again at every look. It is news only once `settle` has seen it end."""
+    last = latest(kind, [subject]).get(subject)
+    now = timezone.now()
+    if last is None:
+        open_incident(kind, subject, agent=agent)
+    elif last.cause_ended_at is None:
+        return
+    elif last.closed_by or now - last.cause_ended_at > RELAPSE_WITHIN:
+        open_incident(kind, subject, agent=agent)
+    else:
+        # A cause that comes and goes stays one incident.
+        ended = Incident.objects.filter(pk=last.pk).exclude(cause_ended_at=None)
+        ended.update(
+            closed_at=None, cause_ended_at=None, reopened_at=now, last_seen_at=now, count=F("count") + 1
+        )
 
 
 def close(incident: Incident, *, by: str, note: str) -> bool:
@@ -47,9 +85,11 @@ def close(incident: Incident, *, by: str, note: str) -> bool:
     return bool(rows.update(closed_at=timezone.now(), closed_by=by, note=_keyless(note)))
 
 
-def settle(kind: Incident.Kind, subject: str) -> None:
-    """Close an incident whose cause is gone."""
-    still_open().filter(kind=kind, subject=subject).update(closed_at=timezone.now())
+def settle(kind: Incident.Kind, *subjects: str) -> None:
+    """Close the incidents whose cause is gone."""
+    now = timezone.now()
+    rows = Incident.objects.filter(kind=kind, subject__in=[_keyless(each) for each in subjects])
+    rows.filter(cause_ended_at=None).update(cause_ended_at=now, closed_at=Coalesce("closed_at", Value(now)))
 
 
 def _keyless(text: str) -> str:

@@ -38,6 +38,9 @@ class Incident(models.Model):
     # Empty when the console closed it, because its cause was gone.
     closed_by = models.CharField(max_length=150, blank=True)
     note = EncryptedTextField(null=True)
+    # For a cause that lasts, such as silence: when it was seen to end, and when it last came back.
+    cause_ended_at = models.DateTimeField(null=True)
+    reopened_at = models.DateTimeField(null=True)
 
     class Meta:
         constraints = (
@@ -52,3 +55,14 @@ class Incident(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("incident", args=[self.pk])
+
+
+class Watch(models.Model):
+    """When the worker last looked at something, and since when it has done so without a break."""
+
+    name = models.CharField(max_length=16, primary_key=True)
+    since = models.DateTimeField()
+    at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"watch on {self.name}"

@@ -3,10 +3,13 @@
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
+from console.accounts import trail
+from console.accounts.actions import Action
+from console.alerts import deliveries
 from console.core.partials import render_page
 from console.reviews import incidents
 from console.reviews.advice import advise
@@ -24,6 +27,8 @@ def inbox(request: HttpRequest) -> HttpResponse:
         "open": [(each, advise(each)) for each in incidents.still_open().defer(None).select_related("agent")],
         "closed": [(each, advise(each)) for each in page],
         "page": page,
+        "has_channels": deliveries.channels().exists(),
+        "failures": deliveries.failures_by_channel(),
     }
     return render_page(request, "reviews/inbox.html", context)
 
@@ -33,9 +38,15 @@ def incident_detail(request: HttpRequest, pk: int) -> HttpResponse:
     form = ClosingForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
         if incidents.close(incident, by=request.user.get_username(), **form.cleaned_data):
+            trail.record(request, Action.INCIDENT_CLOSED, incident.pk, incident.kind)
             messages.info(request, _("The incident is closed."))
             return redirect("incidents")
         messages.error(request, _("This incident was closed already, so your note was not saved."))
         incident.refresh_from_db()
-    context = {"incident": incident, "advice": advise(incident), "form": form}
-    return render(request, "reviews/incident.html", context)
+    context = {
+        "incident": incident,
+        "advice": advise(incident),
+        "form": form,
+        "deliveries": deliveries.listed().filter(incident=incident),
+    }
+    return render_page(request, "reviews/incident.html", context)

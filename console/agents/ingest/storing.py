@@ -1,6 +1,6 @@
 """Stores a batch in one transaction, so that a receipt is never given for half of it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 
@@ -13,6 +13,7 @@ from console.agents.ingest.reading import Unreadable, read
 from console.agents.ingest.sequence import Sequence
 from console.agents.models import Agent, SeenEvent
 from console.keys import reports
+from console.reviews import refusals
 from guard.report import events
 from guard.report.events import Event, Receipt, Rejection
 
@@ -32,8 +33,9 @@ def store(agent: Agent, raw_events: Iterable[object]) -> Receipt:
             models.KeySighting(agent=agent, at=d.at, peer=d.peer) for d in decisions if d.keys_removed
         ]
         _insert([*rows, *sightings])
-        for sighting in sightings:
-            reports.note_key_in_chat(agent, sighting.peer)
+        for peer, times in Counter(sighting.peer for sighting in sightings).items():
+            reports.note_key_in_chat(agent, peer, times)
+        refusals.note(agent, [row for row in rows if isinstance(row, models.Refusal)])
         tallies.add(agent, decisions)
     rejected = [Rejection(index=i.index, error=i.error) for i in items if isinstance(i, Unreadable)]
     stored = sum(not isinstance(item, Unreadable) for item in new)

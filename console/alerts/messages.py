@@ -1,0 +1,71 @@
+"""What an alert says, in the active language. It holds ids, and nothing that the console keeps encrypted."""
+
+import unicodedata
+import uuid
+from dataclasses import dataclass
+
+from django.conf import settings
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from console.alerts.models import Delivery
+from console.keys.text import holds_key, spelled_out
+from console.reviews.advice import advise
+from guard.keys import REMOVED
+
+# With this, a message stays well below Feishu's 20 KB.
+LONGEST_VALUE = 2500
+_STAND_INS = {"<": "‹", ">": "›", "@": "(at)", "&": "(and)"}
+
+
+@dataclass(frozen=True)
+class Message:
+    uid: uuid.UUID
+    # No reported value is in it, so it is safe in a mail header.
+    headline: str
+    lines: list[str]
+    # The webhook's `incident`. None for a test.
+    incident: dict[str, object] | None = None
+
+    @property
+    def text(self) -> str:
+        return "\n".join([self.headline, *self.lines])
+
+
+def about(delivery: Delivery) -> Message:
+    incident = delivery.incident
+    advice = advise(incident)
+    title = incident.get_kind_display()
+    url = settings.PUBLIC_URL and settings.PUBLIC_URL + incident.get_absolute_url()
+    opened = f"{timezone.localtime(incident.opened_at):%Y-%m-%d %H:%M:%S} {settings.TIME_ZONE}"
+    lines = [
+        inert(advice.what_in_public or advice.what),
+        _("It has been closed since.") if incident.closed_at else advice.next_step,
+        _("Incident %(number)d, opened %(at)s.") % {"number": incident.pk, "at": opened},
+        *([url] if url else []),
+    ]
+    facts: dict[str, object] = {
+        "id": incident.pk,
+        "kind": incident.kind,
+        "title": title,
+        "agent": inert(incident.agent.name) if incident.agent else None,
+        "peer": inert(incident.peer) or None,
+        "count": incident.count,
+        "opened_at": incident.opened_at.isoformat(),
+        "closed_at": incident.closed_at and incident.closed_at.isoformat(),
+        "url": url or None,
+    }
+    return Message(delivery.uid, f"[Peerwall] {title}", lines, facts)
+
+
+def for_testing() -> Message:
+    headline = f"[Peerwall] {_('Test alert')}"
+    return Message(uuid.uuid4(), headline, [_("An operator is testing this channel. Nothing is wrong.")])
+
+
+def inert(text: str) -> str:
+    """One line that mentions nobody, also in a tool that first folds full-width forms or reads entities."""
+    if holds_key(text):
+        return REMOVED.decode()
+    chars = (_STAND_INS.get(unicodedata.normalize("NFKC", char), char) for char in spelled_out(text))
+    return "".join(chars)[:LONGEST_VALUE]
