@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from django.utils.translation import gettext
 from django.utils.translation import gettext_noop as _
 
-from console.agents.models.agents import PROBE_PREFIX
-from guard.report.events import Check, Status
+from guard.report.events import PROBE_PREFIX, Check, Status
 
 
 @dataclass(frozen=True)
