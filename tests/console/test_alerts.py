@@ -8,7 +8,6 @@ import unicodedata
 import uuid
 
 import pytest
-from django.utils import translation
 
 from console.accounts.models import TrailEntry, User
 from console.alerts import deliveries, tasks
@@ -118,11 +117,13 @@ def test_feishu_s_signature_matches_its_guide():
     assert feishu.sign("1599360473", "demo") == "l1N0gAcBjdwBvGm1xMjOF0XSyaLRpR7tuO5dHfhAYc8="
 
 
-def test_a_channel_speaks_its_own_language_and_not_the_operator_s(add, operator, monkeypatch):
-    channel, spoken = add(language="zh-hans"), []
-    monkeypatch.setattr(webhook, "post", lambda *args, **options: spoken.append(translation.get_language()))
-    assert "accepted the test" in press_test(operator, channel)
-    assert spoken == ["zh-hans"]
+def test_a_channel_speaks_its_own_language_and_not_the_operator_s(add, hook, mailbox, operator):
+    assert "accepted the test" in press_test(operator, add(language="zh-hans"))
+    press_test(operator, add("email", **mail_form(mailbox, language="zh-hans")))
+    [body], [mail] = hook.bodies, mailbox.mails
+    assert "测试" in body["text"]
+    assert mail.get_content().splitlines() == body["text"].splitlines()
+    assert mail["Subject"] == body["text"].splitlines()[0]
 
 
 def test_a_new_channel_is_not_told_of_earlier_incidents(add, hook, sales, enrol):
