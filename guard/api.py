@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Self
 
 from guard.engine import Engine
+from guard.hosts import Library
 from guard.identity import Chat, Sender
 from guard.levels import Trigger
 from guard.refusal import Refused
 from guard.sdk import Turn
 from guard.settings import HOSTED_HONCHO, Settings, default_state_dir
-from guard.watch import Library, Watch
+from guard.watch import Watch
 
 
 class Guard:

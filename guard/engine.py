@@ -9,6 +9,7 @@ from guard.acceptances import Acceptances
 from guard.budget import Budget
 from guard.cells import derive_cell
 from guard.gate import Gate
+from guard.grants import Grants
 from guard.identity import Chat, InvalidIdentity, Sender
 from guard.keys import KeySource
 from guard.keystop import KeyStop
@@ -35,9 +36,9 @@ class Engine:
         self.keys = KeyStop(KeySource(settings.api_key, settings.key_file), self.state)
         self.budget = Budget(self.state)
         self.acceptances = Acceptances(self.state, settings.workspace)
-        self.gate = Gate(
-            Upstream(settings.base_url.rstrip("/")), self.keys, self.budget, self.acceptances, self.recorder
-        )
+        self.grants = Grants(self.state)
+        upstream = Upstream(settings.base_url.rstrip("/"))
+        self.gate = Gate(upstream, self.keys, self.budget, self.acceptances, self.grants, self.recorder)
 
     def bounds(
         self,

@@ -15,6 +15,7 @@ from pydantic_core import to_json
 from guard.acceptances import Acceptances
 from guard.budget import Budget
 from guard.cells import cell_tag
+from guard.grants import Grants
 from guard.keys import remove_keys
 from guard.keystop import KeyStop
 from guard.operations import Operation, find_route, read_operation
@@ -62,12 +63,19 @@ class _HonchoFailed(Exception):
 
 class Gate:
     def __init__(
-        self, upstream: Upstream, keys: KeyStop, budget: Budget, acceptances: Acceptances, recorder: Recorder
+        self,
+        upstream: Upstream,
+        keys: KeyStop,
+        budget: Budget,
+        acceptances: Acceptances,
+        grants: Grants,
+        recorder: Recorder,
     ) -> None:
         self.upstream = upstream
         self.keys = keys
         self.budget = budget
         self.acceptances = acceptances
+        self.grants = grants
         self.recorder = recorder
         self.closed = False
         self.ready_sessions: Recent[bool] = Recent(float("inf"))
@@ -81,6 +89,7 @@ class Gate:
             name = route.name
             content_type = request.headers.get("content-type", "")
             operation = read_operation(route, path_ids, query, request.content, content_type)
+            bounds = self.grants.applied_to(bounds)
             return (yield from _Passage(self, bounds, request.extensions.get("timeout", {})).take(operation))
         except _HonchoFailed as failure:
             return failure.response

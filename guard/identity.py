@@ -53,6 +53,12 @@ class Sender:
         return cls("multica", user_id)
 
 
+def parse_sender(name: str) -> Sender:
+    """`platform:id`, or a bare Feishu open_id."""
+    platform, colon, sender_id = name.partition(":")
+    return Sender(platform, sender_id) if colon else Sender.feishu(name)
+
+
 @dataclass(frozen=True, slots=True)
 class Chat:
     """Where the reply goes."""

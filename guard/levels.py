@@ -29,6 +29,7 @@ class Ground(StrEnum):
     DEEP_THOUGHT = "deep_thought"
     OPERATOR_DEBUG = "operator_debug"
     NOT_OPERATOR = "not_operator"
+    DEBUG_GRANT = "debug_grant"
 
 
 # Millionths of a US dollar for one chat. Honcho publishes only the two ends, so these are estimates.

@@ -45,6 +45,13 @@ def ceiling_for(trigger: Trigger, text: str, *, is_operator: bool) -> Ceiling:
     return CEILINGS[Ground.NOT_OPERATOR if trigger is Trigger.DEBUG else Ground.CHAT]
 
 
+def raised_by_grant(ceiling: Ceiling, level: Level) -> Ceiling:
+    """A higher level must still be asked for by name."""
+    if _RANK[level] <= _RANK[ceiling.highest]:
+        return ceiling
+    return Ceiling(Ground.DEBUG_GRANT, highest=level, default=ceiling.default)
+
+
 _PHRASE = re.compile(r"深度地?(?:想|思考)|深入地?(?:想|思考)|\bthink (?:\w+ )?deeply\b", re.ASCII)
 _QUOTATION = re.compile(r"```.*?```|`[^`\n]*`|\"[^\"\n]*\"|“[^“”\n]*”|「[^「」\n]*」|^>[^\n]*", re.S | re.M)
 # Between Chinese characters a space does the work of a comma.

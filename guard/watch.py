@@ -12,14 +12,16 @@ import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
-from typing import Literal, Protocol
+from functools import partial
 
 import httpx
 
 from guard import patch
-from guard.checks import check_engine, check_key_modes
+from guard.checks import check_engine
+from guard.drill import run_drill
 from guard.engine import Engine
-from guard.policy import Observation
+from guard.grants import Moment
+from guard.hosts import Host
 from guard.probes import run_probes
 from guard.refusal import Refused
 from guard.report import events
@@ -32,29 +34,6 @@ log = logging.getLogger("peerwall")
 TICK_SECONDS = 1.0
 LONGEST_PAUSE_SECONDS = 15.0
 FLUSH_SECONDS = 8.0
-
-
-class Host(Protocol):
-    """The program that the guard runs in."""
-
-    @property
-    def name(self) -> Literal["hermes", "library"]: ...
-
-    @property
-    def observation(self) -> Observation | None: ...
-
-    def checks(self) -> list[Check]: ...
-
-
-class Library:
-    name: Literal["library"] = "library"
-    observation = Observation()
-
-    def __init__(self, engine: Engine) -> None:
-        self._key_file = engine.settings.key_file
-
-    def checks(self) -> list[Check]:
-        return [check_key_modes([self._key_file])] if self._key_file else []
 
 
 def shipper_for(engine: Engine) -> Shipper | None:
@@ -75,6 +54,8 @@ class Watch:
         self._probed_at = self._beat_at = self._retry_at = float("-inf")
         self._reported: object = None
         self._pause = 0.0
+        self._answered: dict[str, str] = {}
+        self._errands = threading.Thread()
         patch.witnesses.add(engine.recorder)
         atexit.register(self._flush)
         self.keep_running()
@@ -102,15 +83,16 @@ class Watch:
 
     def _run(self) -> None:
         while True:
-            for job in (self._probe_key, self._verify, self._report):
-                _carry_on_after(job)
+            _do_each(self._probe_key, self._verify_when_due, self._report)
             if self._closing.wait(TICK_SECONDS):
                 break
-        _carry_on_after(self._sign_off)
+        _do_each(self._sign_off)
+
+    def _verify_when_due(self) -> None:
+        if time.monotonic() - self._probed_at >= events.VERIFY_SECONDS:
+            self._verify()
 
     def _verify(self) -> None:
-        if time.monotonic() - self._probed_at < events.VERIFY_SECONDS:
-            return
         self._probes, self._probed_at = run_probes(), time.monotonic()
         checks = self._checks()
         self._engine.recorder.verified("live", checks, versions())
@@ -130,11 +112,13 @@ class Watch:
             return
         try:
             # The heartbeat goes first, since it must get out when the spool is what is broken.
-            news = (self._engine.keys.describe(), self._counters())
+            news = (self._engine.keys.describe(), self._counters(), self._grant_ids(), self._probed_at)
             if news != self._reported or time.monotonic() - self._beat_at >= events.HEARTBEAT_SECONDS:
+                asked_at = Moment.now()
                 reply = self._shipper.beat(self._heartbeat())
                 self._beat_at, self._reported = time.monotonic(), news
-                self._obey(reply)
+                self._obey(reply, asked_at)
+                self._take_requests(reply)
             with suppress(Refused):
                 self._shipper.ship(seconds=events.HEARTBEAT_SECONDS / 3)
         except ConsoleUnreachable as error:
@@ -145,12 +129,32 @@ class Watch:
         else:
             self._pause = 0.0
 
-    def _obey(self, reply: events.HeartbeatReply) -> None:
+    def _obey(self, reply: events.HeartbeatReply, asked_at: Moment) -> None:
         with suppress(Refused):
+            self._engine.grants.replace(reply.grants or [], asked_at)
             if reply.limits and reply.limits != self._engine.budget.limits():
                 self._engine.budget.set_limits(reply.limits)
             if reply.accepted is not None:
                 self._engine.acceptances.replace(reply.accepted)
+
+    def _take_requests(self, reply: events.HeartbeatReply) -> None:
+        """In a thread of their own, since they outlast a heartbeat. One that must wait is sent again."""
+        if self._errands.is_alive():
+            return
+        jobs: list[Callable[[], None]] = []
+        if reply.drill and reply.drill != self._answered.get("drill"):
+            self._answered["drill"] = reply.drill
+            jobs.append(partial(self._drill, reply.drill))
+        if reply.verify and reply.verify != self._answered.get("verify"):
+            self._answered["verify"] = reply.verify
+            jobs += [self._verify, self._host.verify_afresh]
+        if jobs:
+            self._errands = threading.Thread(target=_do_each, args=jobs, name="peerwall-errands", daemon=True)
+            self._errands.start()
+
+    def _drill(self, request: str) -> None:
+        checks = run_drill(self._engine.settings.agent, self._host.converse, request)
+        self._engine.recorder.drilled(request, checks)
 
     def _probe_key(self) -> None:
         with suppress(Refused, httpx.HTTPError):
@@ -174,6 +178,12 @@ class Watch:
         except Refused:
             return None, 0
 
+    def _grant_ids(self) -> list[str]:
+        try:
+            return [grant.id for grant in self._engine.grants.in_force()]
+        except Refused:
+            return []
+
     def _heartbeat(self, *, closing: bool = False) -> events.Heartbeat:
         engine = self._engine
         fingerprint, key_state = engine.keys.describe()
@@ -195,12 +205,14 @@ class Watch:
             spend=spend,
             observation=events.Observing(**asdict(seen)) if (seen := self._host.observation) else None,
             lost_writes=lost_writes,
+            grants=self._grant_ids(),
             closing=closing,
         )
 
 
-def _carry_on_after(job: Callable[[], None]) -> None:
-    try:
-        job()
-    except Exception:
-        log.exception("A background job failed, and will run again.")
+def _do_each(*jobs: Callable[[], None]) -> None:
+    for job in jobs:
+        try:
+            job()
+        except Exception:
+            log.exception("A background job failed.")

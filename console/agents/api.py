@@ -12,9 +12,9 @@ from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.security import HttpBearer
 
-from console.agents import budgets, enrolment, heartbeats
+from console.agents import budgets, enrolment, grants, heartbeats, requests
 from console.agents.ingest import reading, storing
-from console.agents.models import Agent
+from console.agents.models import Agent, Request
 from console.boundary import acceptances
 from guard.report.events import (
     MAX_BATCH_BYTES,
@@ -61,7 +61,14 @@ def events(request: AgentRequest, batch: Batch) -> Receipt:
 def heartbeat(request: AgentRequest, beat: Heartbeat) -> HeartbeatReply:
     heartbeats.record(_own_agent(request, beat.agent), beat)
     accepted = acceptances.for_heartbeat(beat.workspace or "")
-    return HeartbeatReply(limits=budgets.limits_for(request.auth), accepted=accepted)
+    asked = requests.offered(request.auth)
+    return HeartbeatReply(
+        limits=budgets.limits_for(request.auth),
+        accepted=accepted,
+        grants=grants.for_heartbeat(request.auth),
+        verify=asked.get(Request.Kind.VERIFY),
+        drill=asked.get(Request.Kind.DRILL),
+    )
 
 
 def _own_agent(request: AgentRequest, claimed: str) -> Agent:

@@ -1,5 +1,6 @@
 """Registering agents, and the life of their report tokens."""
 
+from django.conf import settings
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -25,7 +26,10 @@ def enrol(name: str) -> tuple[Agent, str]:
     try:
         with transaction.atomic():
             agent = Agent.objects.create(
-                name=name, token_digest=tokens.digest(token), token_issued_at=timezone.now()
+                name=name,
+                token_digest=tokens.digest(token),
+                token_issued_at=timezone.now(),
+                tally_zone=settings.TIME_ZONE,
             )
     except IntegrityError:
         raise UnusableName(

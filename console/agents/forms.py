@@ -1,3 +1,5 @@
+import re
+from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -5,10 +7,17 @@ from django import forms
 from django.http import QueryDict
 from django.utils.translation import gettext_lazy as _
 
+from console.agents import grants
+from console.agents.models import Agent
+from console.keys.fields import NoKeyField
+from console.keys.text import plain, visible
+from guard.cells import derive_cell
+from guard.identity import Chat, InvalidIdentity, parse_sender
 from guard.levels import Level
 from guard.report.events import MAX_AGENT_NAME
 
 MICRODOLLAR_DIGITS = 6
+_ONE_SENDER = re.compile(r"[^\s,;、]+")
 
 
 class EnrolForm(forms.Form):
@@ -55,3 +64,46 @@ class BudgetForm(forms.Form):
     member_budget = DollarField(
         1_000_000, label=_("For each member"), help_text=_("A member's private chat and groups share this.")
     )
+
+
+class GrantForm(forms.Form):
+    member = NoKeyField(
+        label=_("Member"),
+        max_length=512,
+        help_text=_("A peer that this agent knows, or a Feishu open_id. The grant covers their groups too."),
+        widget=forms.TextInput({"list": "members", "autocomplete": "off", "autofocus": True}),
+    )
+    level = forms.TypedChoiceField(
+        label=_("Highest level"),
+        choices=[(level.value, level.value) for level in grants.LEVELS],
+        coerce=Level,
+    )
+    length = forms.TypedChoiceField(
+        label=_("For how long"),
+        choices=[(15, _("15 minutes")), (30, _("30 minutes")), (60, _("1 hour")), (120, _("2 hours"))],
+        coerce=lambda minutes: timedelta(minutes=int(minutes)),
+        initial=30,
+    )
+    reason = NoKeyField(
+        label=_("Why"),
+        max_length=500,
+        help_text=_("It goes into the quarterly report. Leave out anything that a member said."),
+    )
+
+    def __init__(self, data: QueryDict | None, agent: Agent) -> None:
+        super().__init__(data)
+        self._agent = agent
+        self.members = grants.known_members(agent)
+
+    def clean_member(self) -> str:
+        name = plain(visible(self.cleaned_data["member"]))
+        if name in self.members:
+            return name
+        try:
+            if _ONE_SENDER.fullmatch(name):
+                return derive_cell(self._agent.name, parse_sender(name), Chat.private("any")).member
+        except InvalidIdentity:
+            pass
+        raise forms.ValidationError(
+            _("This is neither a member's peer on this agent nor an open_id, which starts with ou_.")
+        )

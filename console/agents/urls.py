@@ -1,6 +1,6 @@
 from django.urls import path
 
-from console.agents.views import agents, enrolling, logs
+from console.agents.views import agents, enrolling, logs, requests
 
 urlpatterns = [
     path("agents/", agents.agent_list, name="agents"),
@@ -8,6 +8,9 @@ urlpatterns = [
     path("agents/<int:pk>/", agents.agent_detail, name="agent"),
     path("agents/<int:pk>/verifications/", agents.verifications, name="verifications"),
     path("agents/<int:pk>/budget/", agents.budget, name="budget"),
+    path("agents/<int:pk>/verify/", requests.verify_now, name="verify_now"),
+    path("agents/<int:pk>/grants/add/", requests.add_grant, name="add_grant"),
+    path("agents/<int:pk>/grants/<int:grant_pk>/end/", requests.end_grant, name="end_grant"),
     path("agents/<int:pk>/connection/", enrolling.connection, name="connection"),
     path("agents/<int:pk>/replace-token/", enrolling.replace_token, name="replace_token"),
     path("agents/<int:pk>/revoke-token/", enrolling.revoke_token, name="revoke_token"),

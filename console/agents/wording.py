@@ -13,6 +13,7 @@ GROUNDS = {
     Ground.CHAT: _("Ordinary chat"),
     Ground.DEEP_THOUGHT: _("Asked for deep thought"),
     Ground.OPERATOR_DEBUG: _("An operator was debugging"),
+    Ground.DEBUG_GRANT: _("A debug grant"),
     Ground.NOT_OPERATOR: _("Debug, but not an operator"),
 }
 

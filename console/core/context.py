@@ -14,6 +14,7 @@ MENU = (
     ("agents", "robot", _("Agents")),
     ("workspaces", "zoom-check", _("Audit")),
     ("keys", "key", _("Keys")),
+    ("duties", "calendar-check", _("Duties")),
     ("incidents", "inbox", _("Incidents")),
     ("reasoning", "chart-bar", _("Reasoning log")),
     ("refusals", "hand-stop", _("Refusals")),

@@ -8,15 +8,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 REAL_SETTINGS = ("PEERWALL_", "HONCHO_", "CELERY_", "DATABASE_URL")
-# Names no data, and lets a demo on a server be seen from a laptop.
-HARMLESS = "PEERWALL_ALLOWED_HOSTS"
+# These name no data. The first lets a demo on a server be seen from a laptop.
+HARMLESS = ("PEERWALL_ALLOWED_HOSTS", "PEERWALL_TIME_ZONE")
 
 
 @contextmanager
 def throwaway_environment() -> Iterator[None]:
     for name in list(os.environ):
         is_proxy = name.lower().endswith("_proxy")
-        if is_proxy or (name.startswith(REAL_SETTINGS) and name != HARMLESS):
+        if is_proxy or (name.startswith(REAL_SETTINGS) and name not in HARMLESS):
             del os.environ[name]
     # Until the supervisor takes over, a plain SIGTERM would leave the folder behind.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())

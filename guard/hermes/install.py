@@ -10,8 +10,8 @@ from guard.hermes import key_copies, single_member
 from guard.hermes.config_edit import ConfigEdit
 from guard.hermes.home import PLUGIN, PROVIDER, SAVED, Home, read_json
 from guard.hermes.plan import CannotInstall, Plan
-from guard.hermes.setup import parse_sender
 from guard.hermes.side_channels import requirements
+from guard.identity import parse_sender
 from guard.keys import KEY_SHAPE
 from guard.settings import check_agent, check_console
 

@@ -17,10 +17,9 @@ from guard.hermes import background
 from guard.hermes.exchange import Exchange
 from guard.hermes.home import PROVIDER, Home
 from guard.hermes.inbox import inbox
-from guard.hermes.loading import plugin_problem
 from guard.hermes.recall import Recall
 from guard.hermes.runtime import Runtime, runtime_for
-from guard.hermes.senders import Origin, identify
+from guard.hermes.senders import Origin
 from guard.hermes.tools import BadArguments, run_tool, tool_schemas
 from guard.hermes.wording import RULES, explain
 from guard.refusal import Reason, Refused
@@ -84,14 +83,11 @@ class GuardedMemory(MemoryProvider):  # type: ignore[misc]
         _store_meanwhile(overdue, 0)
 
     def _begin(self, message: str, author_id: object) -> Exchange:
-        runtime = self._runtime
-        if runtime is None or runtime.setup.options is None or not runtime.is_patched or plugin_problem():
+        if self._runtime is None:
             raise Refused(Reason.GUARD_INCOMPLETE)
         if author_id and str(author_id) != self._origin.line.user_id:
             raise Refused(Reason.SHARED_TRANSCRIPT)
-        runtime.keep_running()
-        speech = identify(self._origin, message, runtime.engine.state)
-        return Exchange.begin(runtime.engine, runtime.setup.options, speech, self._conversation_id)
+        return self._runtime.begin(self._origin, message, self._conversation_id)
 
     def prefetch(self, query: str, *, session_id: str = "") -> str:
         exchange = self._current

@@ -1,20 +1,30 @@
 """The running guard of each hermes profile in this process."""
 
 import logging
+import os
+import subprocess
+import sys
 import threading
 from typing import Literal
 
 from guard import patch
+from guard.drill import Conversation
+from guard.drill_cast import Member
 from guard.engine import Engine
 from guard.hermes.checks import check_hermes
+from guard.hermes.drilling import ToolConversation, deliver
+from guard.hermes.exchange import Exchange
 from guard.hermes.home import Home
-from guard.hermes.loading import check_loading
+from guard.hermes.loading import check_loading, plugin_problem
+from guard.hermes.senders import Origin, identify
 from guard.hermes.setup import read_setup
+from guard.refusal import Reason, Refused
 from guard.report.events import Check
 from guard.watch import Watch
 
 log = logging.getLogger("peerwall")
 
+_VERIFY_SECONDS = 120
 _runtimes: dict[Home, "Runtime"] = {}
 _lock = threading.Lock()
 _watched = True
@@ -36,9 +46,31 @@ class Runtime:
     def checks(self) -> list[Check]:
         return check_loading(self.home) + check_hermes(self.home, self.setup)
 
-    def keep_running(self) -> None:
+    def begin(self, origin: Origin, message: str, conversation_id: str) -> Exchange:
+        """Raises Refused where this turn can have no memory."""
+        if self.setup.options is None or not self.is_patched or plugin_problem():
+            raise Refused(Reason.GUARD_INCOMPLETE)
         if self._watch:
             self._watch.keep_running()
+        speech = identify(origin, message, self.engine.state)
+        return Exchange.begin(self.engine, self.setup.options, speech, conversation_id)
+
+    def converse(self, member: Member, text: str) -> Conversation:
+        return ToolConversation(self.begin(deliver(self.home, member, text), text, "peerwall-drill"))
+
+    def verify_afresh(self) -> None:
+        environment = dict(os.environ)
+        if self.home != Home.of_process():
+            # A gateway that serves several profiles was started with the first one's settings.
+            environment = {k: v for k, v in environment.items() if not k.startswith(("PEERWALL_", "HONCHO_"))}
+        # -P, since the working folder may be one that the model writes to.
+        subprocess.run(
+            [sys.executable, "-P", "-m", "guard", "verify"],
+            env=environment | {"HERMES_HOME": str(self.home.path)},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_VERIFY_SECONDS,
+        )
 
 
 def runtime_for(home: Home) -> Runtime:

@@ -8,8 +8,7 @@ from typing import Any
 from guard.cells import person_mark
 from guard.hermes.home import Home
 from guard.hermes.inbox import ATTACHMENTS, Line, inbox
-from guard.hermes.setup import parse_sender
-from guard.identity import Chat, InvalidIdentity, Sender
+from guard.identity import Chat, InvalidIdentity, Sender, parse_sender
 from guard.refusal import Reason, Refused
 from guard.state import State
 

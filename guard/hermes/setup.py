@@ -6,7 +6,7 @@ from pathlib import Path
 from guard.hermes.home import Home
 from guard.hermes.honcho_json import HonchoJson
 from guard.hermes.options import Options, read_options
-from guard.identity import Sender
+from guard.identity import parse_sender
 from guard.settings import HOSTED_HONCHO, Settings
 
 # What hermes sends to a self-hosted Honcho for which it has no key.
@@ -47,9 +47,3 @@ def read_setup(home: Home) -> Setup:
     except ValueError as error:
         return Setup(reporting, None, str(error))
     return Setup(settings, options)
-
-
-def parse_sender(name: str) -> Sender:
-    """`platform:id`, or a bare Feishu open_id."""
-    platform, colon, sender_id = name.partition(":")
-    return Sender(platform, sender_id) if colon else Sender.feishu(name)

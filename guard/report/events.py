@@ -21,6 +21,7 @@ MAX_BATCH_BYTES = 1024 * 1024
 MAX_AGENT_NAME = 128
 MAX_SENTENCE = 500
 MAX_SPENDERS = 200
+PROBE_PREFIX = "probe."
 MAX_GRANTS = 100
 MAX_GRANT_SECONDS = 2 * 60 * 60
 
@@ -45,7 +46,7 @@ class Status(StrEnum):
 
 
 class Check(Model):
-    """One probe or check. The names of the delete probes start with `probe.`."""
+    """One probe or check. The names of the delete probes start with `PROBE_PREFIX`."""
 
     name: Code
     rule: Annotated[int, Field(ge=1, le=5)]

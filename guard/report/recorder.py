@@ -54,6 +54,9 @@ class Recorder:
             "verification", {"process": process, "checks": checks, "versions": versions}
         )
 
+    def drilled(self, request: str, checks: list[Check]) -> None:
+        self._spool.append_or_count("drill", {"request": request, "checks": checks})
+
     def _decision(self, operation: str, bounds: Bounds | None, *, allowed: bool) -> dict[str, Any]:
         fields = {"allowed": allowed, "operation": operation, "workspace": self._workspace}
         if bounds is not None:

@@ -6,9 +6,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
-from guard.report.events import MAX_AGENT_NAME, Check, Spend, Status
-
-PROBE_PREFIX = "probe."
+from guard.report.events import MAX_AGENT_NAME, PROBE_PREFIX, Check, Spend, Status
 
 
 class Agent(models.Model):
@@ -26,6 +24,8 @@ class Agent(models.Model):
     # Millionths of a US dollar a day. Null leaves the guard's default.
     agent_budget = models.PositiveBigIntegerField(null=True)
     member_budget = models.PositiveBigIntegerField(null=True)
+    # Where its tallies' days end. The worker counts again when that is not the console's zone.
+    tally_zone = models.CharField(max_length=64, default="UTC")
 
     class Meta:
         ordering = ("name",)

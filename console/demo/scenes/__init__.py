@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from console.core.supervisor import Program
-from console.demo.scenes import agents, audit, keys, rotation
+from console.demo.scenes import agents, audit, duties, keys, rotation
 from console.demo.stage import Stage
 
 SCENES: tuple[Callable[[Stage], list[Program]], ...] = (
@@ -11,4 +11,5 @@ SCENES: tuple[Callable[[Stage], list[Program]], ...] = (
     keys.set_up,
     rotation.set_up,
     audit.set_up,
+    duties.set_up,
 )

@@ -14,6 +14,16 @@ onClick("[data-switch-theme]", () => {
   document.dispatchEvent(new Event("themechange"));
 });
 
+onClick("[data-print]", () => print());
+
+// Paper is white.
+addEventListener("beforeprint", () => {
+  const { dataset } = document.documentElement;
+  const theme = dataset.bsTheme;
+  dataset.bsTheme = "light";
+  addEventListener("afterprint", () => (dataset.bsTheme = theme), { once: true });
+});
+
 onClick("[data-copied]", async (button) => {
   const command = button.parentElement.querySelector("pre");
   // Plain HTTP has no clipboard API, and there the selection is what the operator copies.
@@ -42,6 +52,19 @@ document.addEventListener("htmx:afterSwap", () => document.body.classList.remove
 for (const failure of ["htmx:responseError", "htmx:sendError", "htmx:timeout"]) {
   document.addEventListener(failure, () => document.body.classList.add("is-stale"));
 }
+
+// A part that refreshes itself would otherwise throw the keyboard back to the top of the page.
+const focusable = (part) => [...part.querySelectorAll("a[href], button, summary, input, select, textarea, [tabindex]")];
+const looks = (element) => `${element.tagName} ${element.getAttribute("href") ?? element.form?.getAttribute("action")}`;
+document.addEventListener("htmx:beforeSwap", ({ detail: { target } }) => {
+  const focused = document.activeElement;
+  if (!target.contains(focused)) return;
+  const alike = () => focusable(target).filter((each) => looks(each) === look);
+  const look = looks(focused);
+  const place = alike().indexOf(focused);
+  const restore = () => document.activeElement === document.body && alike()[place]?.focus({ preventScroll: true });
+  target.addEventListener("htmx:afterSwap", restore, { once: true });
+});
 
 // The one-time link keeps its token in the fragment, which no server or proxy ever sees.
 const invitation = document.querySelector("[data-from-fragment]");

@@ -1,0 +1,101 @@
+"""Debug grants: one member, on one agent, above `medium`, for a stated reason and a short time."""
+
+import uuid
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from console.agents.health import Health
+from console.agents.models import Agent, DebugGrant, Tally
+from console.core.encryption import MasterKeyError
+from guard.drill_cast import drill_peers
+from guard.levels import Level
+from guard.report import events
+
+LEVELS = (Level.HIGH, Level.MAX)
+LONGEST = timedelta(seconds=events.MAX_GRANT_SECONDS)
+LATEST_SHOWN = 3
+
+
+@transaction.atomic
+def grant(agent: Agent, *, member: str, level: Level, length: timedelta, reason: str, by: str) -> DebugGrant:
+    """It takes the place of any that the member has, so that a lower or shorter one is what counts."""
+    if level not in LEVELS or not timedelta() < length <= LONGEST or not reason.strip():
+        raise ValueError("a grant is for high or max, lasts at most two hours, and takes a reason")
+    now = timezone.now()
+    in_force(agent).filter(member=member).update(ends_at=now, ended_by=by)
+    return agent.debug_grants.create(
+        uid=uuid.uuid4().hex,
+        member=member,
+        level=level,
+        reason=reason,
+        granted_by=by,
+        granted_at=now,
+        ends_at=now + length,
+    )
+
+
+def end(debug_grant: DebugGrant, *, by: str) -> bool:
+    """False if it was over already."""
+    return bool(
+        in_force(debug_grant.agent).filter(pk=debug_grant.pk).update(ends_at=timezone.now(), ended_by=by)
+    )
+
+
+def in_force(agent: Agent) -> QuerySet[DebugGrant]:
+    """Readable without the master key."""
+    now = timezone.now()
+    return agent.debug_grants.filter(granted_at__lte=now, ends_at__gt=now).defer("reason").order_by("-pk")
+
+
+def for_heartbeat(agent: Agent) -> list[events.DebugGrant]:
+    now = timezone.now()
+    return [
+        events.DebugGrant(
+            id=each.uid,
+            member=each.member,
+            level=Level(each.level),
+            seconds_left=max(0, int((each.ends_at - now).total_seconds())),
+        )
+        for each in in_force(agent)
+    ]
+
+
+@dataclass(frozen=True)
+class Listed:
+    grant: DebugGrant
+    reason: str
+    is_open: bool
+    # A running process says that it holds the grant.
+    is_taken: bool
+
+
+def listed(health: Health) -> list[Listed]:
+    """Those that are open or still held, and the last few others."""
+    taken = {uid for process in health.processes for uid in process.grants}
+    still_open = set(in_force(health.agent).values_list("uid", flat=True))
+    rows = health.agent.debug_grants.defer("reason").order_by("-pk")
+    latest = rows.values_list("uid", flat=True)[:LATEST_SHOWN]
+    return [
+        Listed(each, _reason(each), each.uid in still_open, each.uid in taken)
+        for each in rows.filter(uid__in={*taken, *still_open, *latest})
+    ]
+
+
+def _reason(debug_grant: DebugGrant) -> str:
+    """An agent's page must open without the master key."""
+    try:
+        return str(debug_grant.reason)
+    except MasterKeyError:
+        return ""
+
+
+def known_members(agent: Agent) -> list[str]:
+    """The private peers that this agent has reported."""
+    peers = Tally.objects.filter(agent=agent, peer__startswith="user-").exclude(
+        peer__in=drill_peers(agent.name)
+    )
+    return list(peers.order_by("peer").values_list("peer", flat=True).distinct())

@@ -1,0 +1,45 @@
+"""Asking an agent to verify itself or to run the drill. It hears of it with its next heartbeat."""
+
+import uuid
+from datetime import timedelta
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from console.agents.health import Health
+from console.agents.models import Agent, Request
+
+# Not ended by the first answer, since each of the agent's processes should hear it.
+OFFERED_FOR = timedelta(minutes=5)
+
+
+def ask(health: Health, kind: Request.Kind) -> None:
+    if not is_waiting(health, kind):
+        Request.objects.create(agent=health.agent, kind=kind, uid=uuid.uuid4().hex, at=timezone.now())
+
+
+def offered(agent: Agent) -> dict[str, str]:
+    """The id of the newest open request of each kind."""
+    return dict(_open(agent).values_list("kind", "uid"))
+
+
+def is_waiting(health: Health, kind: Request.Kind) -> bool:
+    request = _open(health.agent).filter(kind=kind).last()
+    if request is None:
+        return False
+    if kind is Request.Kind.DRILL:
+        return owes_drill(health.agent)
+    return any(
+        process.seen_at - timedelta(seconds=min(process.probes_age_seconds, OFFERED_FOR.seconds)) < request.at
+        for process in health.processes
+    )
+
+
+def owes_drill(agent: Agent) -> bool:
+    request = agent.requests.filter(kind=Request.Kind.DRILL).order_by("pk").last()
+    return request is not None and not agent.drills.filter(request=request.uid).exists()
+
+
+def _open(agent: Agent) -> QuerySet[Request]:
+    now = timezone.now()
+    return agent.requests.filter(at__range=(now - OFFERED_FOR, now)).order_by("pk")

@@ -1,0 +1,190 @@
+"""Gathers what the console knows for the review that is under way."""
+
+from collections import Counter
+from datetime import date, datetime, time, timedelta
+
+from django.conf import settings
+from django.db.models import Sum
+from django.utils import timezone
+
+from console.agents import models as agents
+from console.agents import prices
+from console.agents.ceilings import is_above_ceiling
+from console.boundary.judging.findings import Verdict
+from console.boundary.models import Workspace
+from console.boundary.workspace_standing import BREACHED, QUARTER_DAYS, standing_of
+from console.duties import monthly, quarters, report, scenarios
+from console.duties.report import Outcome, Report, worst
+from console.keys.checks.records import result_of
+from console.keys.models import Key, LabelCheck
+from console.keys.warnings import ROTATION_AGE_DAYS, Entry, overview
+from console.reviews import incidents
+
+# Anything older says too little about today.
+EVIDENCE_DAYS = 30
+
+_MONTH_OUTCOMES = {
+    monthly.Standing.PASSED: Outcome.PASS,
+    monthly.Standing.FAILED: Outcome.FAIL,
+    monthly.Standing.OVERDUE: Outcome.MISSING,
+    monthly.Standing.MISSED: Outcome.MISSING,
+}
+
+
+def gather() -> Report:
+    today, previous = timezone.localdate(), quarters.latest_review()
+    first_day = (
+        timezone.localdate(previous.signed_at) if previous else today - timedelta(days=QUARTER_DAYS - 1)
+    )
+    oldest = timezone.now() - timedelta(days=EVIDENCE_DAYS)
+    watched = list(agents.Agent.objects.filter(retired_at=None))
+    audit = _audits(oldest)
+    return Report(
+        number=previous.number + 1 if previous else 1,
+        time_zone=settings.TIME_ZONE,
+        first_day=first_day,
+        last_day=today,
+        evidence_days=EVIDENCE_DAYS,
+        labels=_labels(oldest),
+        audit=audit,
+        keys=_keys(today),
+        reasoning=_reasoning(first_day),
+        patches=_patches(watched, first_day),
+        scenarios=scenarios.results(watched, audit.outcome, oldest),
+        open_incidents=incidents.still_open().count(),
+    )
+
+
+def workspaces_in_scope() -> list[str]:
+    """Those that agents use, and those that are audited on a schedule."""
+    reported = agents.Process.objects.filter(agent__retired_at=None).exclude(workspace="")
+    scheduled = Workspace.objects.filter(audit_every_days__gt=0)
+    return sorted({*reported.values_list("workspace", flat=True), *scheduled.values_list("name", flat=True)})
+
+
+def _labels(oldest: datetime) -> report.Labels:
+    check = LabelCheck.objects.order_by("at").last()
+    if check is None:
+        return report.Labels(outcome=Outcome.MISSING)
+    result = result_of(check)
+    outcome = Outcome(result.state)
+    return report.Labels(
+        outcome=outcome if check.at >= oldest else worst([outcome, Outcome.MISSING]),
+        check=check.pk,
+        at=check.at,
+        by=check.checked_by,
+        listed=len(result.listings),
+        approved=result.approved,
+        unknown=len(result.unknown_labels),
+        approved_but_not_listed=len(result.missing),
+    )
+
+
+def _audits(oldest: datetime) -> report.Audits:
+    rows = [_audit(name, oldest) for name in workspaces_in_scope()]
+    return report.Audits(outcome=worst(row.outcome for row in rows), workspaces=rows)
+
+
+def _audit(name: str, oldest: datetime) -> report.WorkspaceAudit:
+    workspace = Workspace.objects.filter(name=name).first()
+    if workspace is None:
+        return report.WorkspaceAudit(
+            workspace=name, outcome=Outcome.MISSING, state="unaudited", at=None, peers={}
+        )
+    standing = standing_of(workspace)
+    state, at = standing.state, standing.run.started_at if standing.run else None
+    if state in (Verdict.ISOLATED, "drifted") and at and at < oldest:
+        state = "outdated"
+    known = {Verdict.ISOLATED: Outcome.PASS, "drifted": Outcome.WARN} | dict.fromkeys(BREACHED, Outcome.FAIL)
+    peers = {verdict.value: count for verdict, count in standing.counts.items() if count}
+    outcome = known.get(state, Outcome.MISSING)
+    return report.WorkspaceAudit(workspace=name, outcome=outcome, state=state, at=at, peers=peers)
+
+
+def _keys(today: date) -> report.Keys:
+    found = overview()
+    rows = [_key(entry, today) for entry in found.entries if entry.agents or not entry.key.is_revoked]
+    rows += [
+        report.KeyAge(
+            outcome=Outcome.MISSING,
+            label="",
+            fingerprint=fingerprint,
+            status="unregistered",
+            age_days=None,
+            is_age_known=False,
+            agents=[agent.name for agent in users],
+        )
+        for fingerprint, users in found.unregistered.items()
+    ]
+    return report.Keys(outcome=worst(r.outcome for r in rows), rotation_age_days=ROTATION_AGE_DAYS, keys=rows)
+
+
+def _key(entry: Entry, today: date) -> report.KeyAge:
+    key = entry.key
+    age = (today - (key.created_on or key.registered_on)).days
+    if key.status != Key.Status.ACTIVE or age > ROTATION_AGE_DAYS:
+        outcome = Outcome.FAIL
+    else:
+        outcome = Outcome.PASS if key.created_on else Outcome.WARN
+    return report.KeyAge(
+        outcome=outcome,
+        label=key.label,
+        fingerprint=key.fingerprint,
+        status=key.status,
+        age_days=age,
+        is_age_known=key.created_on is not None,
+        agents=[agent.name for agent in entry.agents],
+    )
+
+
+def _reasoning(first_day: date) -> report.Reasoning:
+    start = datetime.combine(first_day, time.min, timezone.get_default_timezone())
+    paid = agents.Tally.objects.filter(outcome=agents.Outcome.PAID_CHAT, day__gte=first_day)
+    by_level: Counter[str] = Counter()
+    above = 0
+    for trigger, level, count in paid.values_list("trigger", "granted").annotate(Sum("count")):
+        by_level[level] += count
+        above += count * is_above_ceiling(trigger, level)
+    gaps = agents.Gap.objects.filter(at__gte=start).count()
+    usual = Outcome.MISSING if not by_level else Outcome.WARN if gaps else Outcome.PASS
+    grants = agents.DebugGrant.objects.filter(ends_at__gte=start).select_related("agent").order_by("pk")
+    return report.Reasoning(
+        outcome=Outcome.FAIL if above else usual,
+        levels=[
+            report.LevelUse(level=level, chats=by_level[level], microdollars=by_level[level] * price)
+            for level, price in prices.current().items()
+        ],
+        above_ceiling=above,
+        gaps_in_log=gaps,
+        grants=[
+            report.Grant(
+                agent=grant.agent.name,
+                member=grant.member,
+                level=grant.level,
+                reason=grant.reason,
+                by=grant.granted_by,
+                start=grant.granted_at,
+                end=grant.ends_at,
+            )
+            for grant in grants
+        ],
+    )
+
+
+def _patches(watched: list[agents.Agent], first_day: date) -> report.Patches:
+    calendar = monthly.calendar(watched, first_day)
+    outcomes = (
+        worst(_MONTH_OUTCOMES[month.standing] for month in months if month.standing in _MONTH_OUTCOMES)
+        for months in calendar.values()
+    )
+    rows = [
+        report.AgentMonths(
+            agent=agent.name,
+            months=[
+                report.AgentMonth(month=m.first_day, standing=m.standing, failed_runs=m.failed_runs)
+                for m in months
+            ],
+        )
+        for agent, months in calendar.items()
+    ]
+    return report.Patches(outcome=worst(outcomes), agents=rows)

@@ -1,0 +1,197 @@
+"""A quarterly review as data. Signed ones are stored and exported in this form, so only add to it.
+
+It holds ids, counts, codes and the operators' own words, and no memory content.
+"""
+
+import hashlib
+from collections.abc import Iterable
+from datetime import date, datetime
+from typing import Literal
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+from pydantic import BaseModel
+
+from console.duties.models import Scenario
+
+
+class Outcome(models.TextChoices):
+    """The worst first."""
+
+    FAIL = "fail", _("Failed")
+    MISSING = "missing", _("No evidence")
+    WARN = "warn", _("Needs a look")
+    PASS = "pass", _("Passed")
+
+
+def worst(outcomes: Iterable[Outcome]) -> Outcome:
+    """Nothing at all is no evidence."""
+    return min(outcomes, key=list(Outcome).index, default=Outcome.MISSING)
+
+
+class Labels(BaseModel):
+    outcome: Outcome
+    check: int | None = None
+    at: datetime | None = None
+    by: str = ""
+    listed: int = 0
+    approved: int = 0
+    unknown: int = 0
+    approved_but_not_listed: int = 0
+
+
+class WorkspaceAudit(BaseModel):
+    workspace: str
+    outcome: Outcome
+    # As `Standing.state` gives it.
+    state: str
+    at: datetime | None
+    peers: dict[str, int]
+
+
+class Audits(BaseModel):
+    outcome: Outcome
+    workspaces: list[WorkspaceAudit]
+
+
+class KeyAge(BaseModel):
+    outcome: Outcome
+    label: str
+    fingerprint: str | None
+    # A `Key.Status`, or `unregistered`.
+    status: str
+    age_days: int | None
+    # False where the age counts only from the day on which the key was registered.
+    is_age_known: bool
+    agents: list[str]
+
+
+class Keys(BaseModel):
+    outcome: Outcome
+    rotation_age_days: int
+    keys: list[KeyAge]
+
+
+class LevelUse(BaseModel):
+    level: str
+    chats: int
+    microdollars: int
+
+
+class Grant(BaseModel):
+    agent: str
+    member: str
+    level: str
+    reason: str
+    by: str
+    start: datetime
+    end: datetime
+
+
+class Reasoning(BaseModel):
+    outcome: Outcome
+    levels: list[LevelUse]
+    above_ceiling: int
+    gaps_in_log: int
+    grants: list[Grant]
+
+
+class AgentMonth(BaseModel):
+    month: date
+    # A `monthly.Standing`.
+    standing: str
+    failed_runs: int
+
+
+class AgentMonths(BaseModel):
+    agent: str
+    months: list[AgentMonth]
+
+
+class Patches(BaseModel):
+    outcome: Outcome
+    agents: list[AgentMonths]
+
+
+class DrillStep(BaseModel):
+    name: str
+    outcome: Outcome
+    # Why it could not be played.
+    cause: str = ""
+
+
+class AgentDrill(BaseModel):
+    agent: str
+    outcome: Outcome
+    at: datetime | None
+    steps: list[DrillStep]
+
+
+class Machine(BaseModel):
+    outcome: Outcome
+    source: Literal["drill", "audit"]
+    agents: list[AgentDrill] = []
+
+
+class Attested(BaseModel):
+    outcome: Outcome
+    by: str = ""
+    at: datetime | None = None
+    note: str = ""
+
+
+class ScenarioResult(BaseModel):
+    """What a machine found and what a person says never stand in for each other."""
+
+    scenario: Scenario
+    machine: Machine
+    attested: Attested
+
+
+class SignOff(BaseModel):
+    by: str
+    at: datetime
+    quarter: str
+    note: str
+    # The last entry of the operators' trail before this one, which anchors the trail outside the console.
+    trail_entries: int
+    trail_digest: str
+
+
+class Report(BaseModel):
+    v: Literal[1] = 1
+    number: int
+    time_zone: str
+    first_day: date
+    last_day: date
+    evidence_days: int
+    labels: Labels
+    audit: Audits
+    keys: Keys
+    reasoning: Reasoning
+    patches: Patches
+    scenarios: list[ScenarioResult]
+    open_incidents: int
+    sign_off: SignOff | None = None
+
+    @property
+    def outcomes(self) -> dict[str, Outcome]:
+        return {
+            "labels": self.labels.outcome,
+            "audit": self.audit.outcome,
+            "keys": self.keys.outcome,
+            "reasoning": self.reasoning.outcome,
+            "patches": self.patches.outcome,
+            "machine": worst(each.machine.outcome for each in self.scenarios),
+            "attested": worst(each.attested.outcome for each in self.scenarios),
+        }
+
+    @property
+    def exceptions(self) -> dict[str, Outcome]:
+        return {step: outcome for step, outcome in self.outcomes.items() if outcome is not Outcome.PASS}
+
+    @property
+    def gist(self) -> str:
+        """Changes with any result, and not with the counts, which grow while the operator reads."""
+        results = (self.number, self.outcomes, self.labels, self.audit, self.keys, self.scenarios)
+        return hashlib.sha256(repr(results).encode()).hexdigest()

@@ -1,0 +1,71 @@
+"""The five acceptance scenarios: what the drill and the audit found, and what an operator attests."""
+
+from datetime import datetime
+
+from django.utils import timezone
+
+from console.agents.models import Agent, Drill
+from console.duties import report
+from console.duties.models import Attestation, Scenario
+from console.duties.report import Outcome, worst
+from guard.drill import STEPS
+from guard.report.events import Status
+
+_OUTCOMES = {Status.PASS: Outcome.PASS, Status.FAIL: Outcome.FAIL}
+
+
+def attest(scenario: Scenario, *, as_expected: bool, note: str, by: str) -> None:
+    said = {"as_expected": as_expected, "note": note, "by": by, "at": timezone.now()}
+    Attestation.objects.update_or_create(scenario=scenario, defaults=said)
+
+
+def results(agents: list[Agent], audit: Outcome, oldest: datetime) -> list[report.ScenarioResult]:
+    drills = {agent: _latest_drills(agent, oldest) for agent in agents}
+    attestations = Attestation.objects.filter(at__gte=oldest).in_bulk()
+    return [
+        report.ScenarioResult(
+            scenario=scenario,
+            machine=report.Machine(outcome=audit, source="audit")
+            if scenario is Scenario.OWN_SOURCES
+            else _drilled(scenario, drills),
+            attested=_attested(attestations.get(scenario)),
+        )
+        for scenario in Scenario
+    ]
+
+
+def _latest_drills(agent: Agent, oldest: datetime) -> list[Drill]:
+    """Each process's answer to the last request that was answered."""
+    recent = agent.drills.filter(at__gte=oldest)
+    return list(recent.filter(request=recent.order_by("-pk").values("request")[:1]).order_by("pk"))
+
+
+def _drilled(scenario: Scenario, drills: dict[Agent, list[Drill]]) -> report.Machine:
+    names = [name for name in STEPS if name.startswith(f"drill.{scenario}.")]
+    rows = []
+    for agent, answers in drills.items():
+        steps = [_step(name, answers) for name in names if answers]
+        at = answers[-1].at if answers else None
+        rows.append(
+            report.AgentDrill(agent=agent.name, outcome=worst(s.outcome for s in steps), at=at, steps=steps)
+        )
+    return report.Machine(outcome=worst(row.outcome for row in rows), source="drill", agents=rows)
+
+
+def _step(name: str, answers: list[Drill]) -> report.DrillStep:
+    checks = [next((check for check in answer.checks if check.name == name), None) for answer in answers]
+    outcomes = (
+        _OUTCOMES.get(check.status, Outcome.MISSING) if check else Outcome.MISSING for check in checks
+    )
+    # A code, so that an agent cannot put text of its own into the report.
+    causes = (
+        check.detail for check in checks if check and check.detail.isidentifier() and check.detail.isascii()
+    )
+    return report.DrillStep(name=name, outcome=worst(outcomes), cause=next(causes, "")[:64])
+
+
+def _attested(attestation: Attestation | None) -> report.Attested:
+    if attestation is None:
+        return report.Attested(outcome=Outcome.MISSING)
+    outcome = Outcome.PASS if attestation.as_expected else Outcome.FAIL
+    return report.Attested(outcome=outcome, by=attestation.by, at=attestation.at, note=attestation.note)

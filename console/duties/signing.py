@@ -1,0 +1,54 @@
+"""Signing off freezes the review."""
+
+import hashlib
+
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from console.accounts import trail
+from console.duties import evidence
+from console.duties.models import Attestation, Review
+from console.duties.quarters import Quarter
+from console.duties.report import Report, SignOff
+
+
+class Changed(Exception):
+    """The results are no longer those that the operator was shown."""
+
+
+@transaction.atomic
+def sign(gist: str, *, by: str, note: str) -> Review:
+    report, now = evidence.gather(), timezone.now()
+    if report.gist != gist:
+        raise Changed
+    if report.exceptions and not note.strip():
+        raise ValueError("a review with exceptions takes a note")
+    head = trail.head()
+    report.sign_off = SignOff(
+        by=by,
+        at=now,
+        quarter=str(Quarter.of(report.last_day)),
+        note=note,
+        trail_entries=head.number,
+        trail_digest=head.digest,
+    )
+    Attestation.objects.all().delete()
+    try:
+        return Review.objects.create(
+            number=report.number,
+            signed_by=by,
+            signed_at=now,
+            has_exceptions=bool(report.exceptions),
+            report=report.model_dump_json(indent=2) + "\n",
+        )
+    except IntegrityError:
+        raise Changed from None
+
+
+def report_of(review: Review) -> Report:
+    return Report.model_validate_json(review.report)
+
+
+def digest_of(review: Review) -> str:
+    """As `sha256sum` gives it for the JSON export."""
+    return hashlib.sha256(review.report.encode()).hexdigest()

@@ -1,0 +1,45 @@
+from django import template
+from django.utils.safestring import SafeString
+from django.utils.translation import gettext as _
+
+from console.agents import reasons
+from console.core.templatetags.ui import badge
+from console.duties import monthly, wording
+from console.duties.report import Outcome
+from console.keys.models import Key
+
+register = template.Library()
+
+
+@register.simple_tag
+def outcome_badge(outcome: Outcome) -> SafeString:
+    return badge(outcome, str(outcome.label))
+
+
+@register.simple_tag
+def month_badge(standing: str) -> SafeString:
+    return badge(standing, str(monthly.Standing(standing).label))
+
+
+@register.filter
+def step_name(step: str) -> str:
+    return str(wording.STEPS[step])
+
+
+@register.filter
+def drill_step_name(name: str) -> str:
+    return str(wording.DRILL_STEPS.get(name, name))
+
+
+@register.filter
+def drill_cause(code: str) -> str:
+    if code == "not_stored":
+        return str(wording.NOT_STORED)
+    if code in reasons.EXPLANATIONS:
+        return str(reasons.explain(code).title)
+    return _("The call ended in %(error)s.") % {"error": code}
+
+
+@register.filter
+def key_status(status: str) -> str:
+    return _("Not registered") if status == "unregistered" else str(Key.Status(status).label)

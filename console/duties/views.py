@@ -1,0 +1,123 @@
+"""The calendar, the review that is under way, and those that were signed."""
+
+from django.contrib import messages
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST, require_safe
+
+from console.accounts import trail
+from console.accounts.actions import Action
+from console.accounts.roles import admins_only
+from console.agents import requests
+from console.agents.health import survey
+from console.agents.models import Agent, Request
+from console.boundary.models import Run
+from console.core.partials import render_page
+from console.duties import chasing, evidence, monthly, quarters, scenarios, signing, wording
+from console.duties.forms import AttestationForm, SignOffForm
+from console.duties.models import Review, Scenario
+
+MONTHS_SHOWN = 6
+
+
+@require_safe
+def calendar(request: HttpRequest) -> HttpResponse:
+    agents = list(Agent.objects.filter(retired_at=None))
+    first_day = timezone.localdate(min((agent.enrolled_at for agent in agents), default=None))
+    months = monthly.calendar(
+        agents, max(first_day, monthly.month_of(timezone.localdate(), 1 - MONTHS_SHOWN))
+    )
+    reviews = Review.objects.defer("report").order_by("-number")
+    context = {
+        "months": months,
+        "overdue": [agent for agent in agents if monthly.overdue_since(months[agent])],
+        "failed": [agent for agent in agents if months[agent][0].standing is monthly.Standing.FAILED],
+        "is_all_passed": all(months[agent][0].standing is monthly.Standing.PASSED for agent in agents),
+        "due": quarters.next_due(),
+        "reviews": [(each, quarters.Quarter.of(timezone.localdate(each.signed_at))) for each in reviews],
+    }
+    return render(request, "duties/calendar.html", context)
+
+
+@require_safe
+def review(request: HttpRequest) -> HttpResponse:
+    healths = survey(Agent.objects.filter(retired_at=None))
+    live = [health for health in healths if health.processes]
+    drilling = [health.agent for health in live if requests.is_waiting(health, Request.Kind.DRILL)]
+    context = {
+        "report": evidence.gather(),
+        "due": quarters.next_due(),
+        "live": len(live),
+        "answered": len(live) - len(drilling),
+        "drilling": drilling,
+        "unanswered": [h.agent for h in live if h.agent not in drilling and requests.owes_drill(h.agent)],
+        "silent": [health.agent for health in healths if not health.processes],
+        "is_auditing": Run.objects.filter(finished_at=None).exists(),
+    }
+    return render_page(request, "duties/review.html", context)
+
+
+@require_POST
+def run_drill(request: HttpRequest) -> HttpResponse:
+    live = [health for health in survey(Agent.objects.filter(retired_at=None)) if health.processes]
+    for health in live:
+        requests.ask(health, Request.Kind.DRILL)
+        trail.record(request, Action.DRILL_REQUESTED, health.agent.name)
+    if not live:
+        messages.error(request, _("No agent is running, so there is nowhere to run the drill."))
+    return redirect(f"{reverse('review')}#machine")
+
+
+@admins_only
+def attest(request: HttpRequest, name: str) -> HttpResponse:
+    if name not in Scenario.values:
+        raise Http404
+    scenario = Scenario(name)
+    form = AttestationForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        scenarios.attest(scenario, by=request.user.get_username(), **form.cleaned_data)
+        trail.record(
+            request, Action.SCENARIO_ATTESTED, name, "pass" if form.cleaned_data["as_expected"] else "fail"
+        )
+        return redirect(f"{reverse('review')}#attested")
+    context = {"scenario": scenario, "script": wording.SCRIPTS[scenario], "form": form}
+    return render(request, "duties/attest.html", context)
+
+
+@admins_only
+def sign_off(request: HttpRequest) -> HttpResponse:
+    report = evidence.gather()
+    form = SignOffForm(request.POST if request.method == "POST" else None, report)
+    if form.is_valid():
+        try:
+            signed = signing.sign(
+                request.POST.get("gist", ""), by=request.user.get_username(), **form.cleaned_data
+            )
+        except signing.Changed:
+            form.add_error(None, _("A result changed after this page was shown. Read it again, then sign."))
+        else:
+            trail.record(request, Action.REVIEW_SIGNED, str(signed.number), signing.digest_of(signed))
+            chasing.chase()
+            return redirect(signed)
+    return render(request, "duties/sign_off.html", {"report": report, "form": form})
+
+
+@require_safe
+def signed_review(request: HttpRequest, number: int) -> HttpResponse:
+    signed = get_object_or_404(Review, number=number)
+    report = signing.report_of(signed)
+    context = {"report": report, "digest": signing.digest_of(signed), "time_zone": report.time_zone}
+    # As it read on the day, whatever the console's zone is now.
+    with timezone.override(report.time_zone):
+        return render(request, "duties/signed.html", context)
+
+
+@require_safe
+def export(request: HttpRequest, number: int) -> HttpResponse:
+    signed = get_object_or_404(Review, number=number)
+    trail.record(request, Action.REVIEW_EXPORTED, str(number))
+    headers = {"Content-Disposition": f'attachment; filename="peerwall-review-{number}.json"'}
+    return HttpResponse(signed.report, content_type="application/json; charset=utf-8", headers=headers)
