@@ -17,6 +17,8 @@ usage: peerwall COMMAND [options]
   log [--json]               print the reasoning log
   audit --workspace W        audit a workspace now; --json for programs
   rotate-master-key          encrypt the console's data again under a new master key
+  recover NAME               let a locked-out admin in again, and print a new password
+  verify-trail               check that the trail of what operators did is whole
 
 `peerwall COMMAND --help` explains one, and `peerwall help` lists Django's commands too."""
 

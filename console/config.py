@@ -1,5 +1,6 @@
 """What the console reads from its environment and its data folder, before Django starts."""
 
+import ipaddress
 import os
 import secrets
 import tempfile
@@ -10,6 +11,9 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "[::1]")
 SECRET_KEY_FILE = "secret_key"  # noqa: S105
+# Not a setting: `serve` tells its web server which address it bound.
+BOUND_ADDRESS_VARIABLE = "PEERWALL_SERVE_BOUND"
+MAX_IDLE_MINUTES = 7 * 24 * 60
 
 
 class ConfigError(Exception):
@@ -76,6 +80,14 @@ def time_zone() -> str:
         ) from None
 
 
+def idle_minutes() -> int:
+    text = os.environ.get("PEERWALL_IDLE_MINUTES", "").strip() or "30"
+    with suppress(ValueError):
+        if 1 <= int(text) <= MAX_IDLE_MINUTES:
+            return int(text)
+    raise ConfigError(f"PEERWALL_IDLE_MINUTES must be a whole number from 1 to {MAX_IDLE_MINUTES}")
+
+
 def public_url() -> str:
     """The origin at which people and agents reach the console, or nothing on a laptop."""
     text = os.environ.get("PEERWALL_PUBLIC_URL", "").strip().rstrip("/").lower()
@@ -106,6 +118,18 @@ def allowed_hosts() -> list[str]:
             )
     public_host = urlsplit(public_url()).hostname
     return [*LOOPBACK_HOSTS, *listed, *([bracketed(public_host)] if public_host else [])]
+
+
+def is_loopback_only() -> bool:
+    """Only on the word of `serve`, and while no host name shows that a proxy is in front."""
+    return all(map(_is_loopback, [os.environ.get(BOUND_ADDRESS_VARIABLE, ""), *allowed_hosts()]))
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
 
 
 def bracketed(host: str) -> str:

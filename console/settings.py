@@ -41,6 +41,7 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "allauth",
     "allauth.account",
+    "allauth.mfa",
     "csp",
     "django_filters",
     "django_htmx",
@@ -58,6 +59,7 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "console.accounts.middleware.SessionCheckMiddleware",
     "console.accounts.middleware.SignInRequiredMiddleware",
     "console.accounts.middleware.RoleMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
@@ -90,7 +92,16 @@ if _database["ENGINE"] == "django.db.backends.sqlite3":
 DATABASES = {"default": _database | {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 # Sign-in throttling needs a cache that every web process shares.
-CACHES = {"default": {"BACKEND": "django.core.cache.backends.db.DatabaseCache", "LOCATION": "cache"}}
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "cache",
+        # A full cache drops entries, so with Django's 300 a few made-up names would wipe the counts.
+        "OPTIONS": {"MAX_ENTRIES": 100_000},
+    }
+}
+# Encrypted values inside other people's JSON fields, which the master key's checks and rotation cover too.
+ENCRYPTED_JSON_VALUES = [("mfa.Authenticator", "data", "secret"), ("mfa.Authenticator", "data", "seed")]
 
 # Jobs
 
@@ -103,6 +114,7 @@ CELERY_BEAT_SCHEDULE_FILENAME = str(DATA_DIR / "beat-schedule")
 _SECONDS_BETWEEN = {
     "console.accounts.tasks.prune_sessions": 3600,
     "console.agents.tasks.prune_processes": 3600,
+    "console.agents.tasks.follow_time_zone": 60,
     "console.core.tasks.prune_queue": 3600,
     "console.core.tasks.take_pulse": 60,
     "console.rotation.tasks.follow_keeper": 60,
@@ -133,6 +145,17 @@ ACCOUNT_LOGIN_METHODS = {"username"}
 ACCOUNT_LOGOUT_REDIRECT_URL = "account_login"
 ACCOUNT_SESSION_REMEMBER = False
 ACCOUNT_SIGNUP_FIELDS = ["username*", "password1*", "password2*"]
+ACCOUNT_REAUTHENTICATION_METHODS = ["password"]
+# Wrong passwords and wrong codes are counted apart. The daily limit is what makes six digits enough.
+ACCOUNT_RATE_LIMITS = {"login_failed": "10/m/ip,5/5m/key,50/d/key"}
+IDLE_MINUTES = config.idle_minutes()
+SECOND_FACTOR_REQUIRED = not config.is_loopback_only()
+MFA_ADAPTER = "console.accounts.adapter.SecondFactorAdapter"
+MFA_SUPPORTED_TYPES = ["totp", "recovery_codes"]
+MFA_TOTP_ISSUER = "Peerwall"
+MFA_TOTP_TOLERANCE = 1
+# The views ask for the password themselves, as every other page does.
+MFA_REAUTHENTICATION_REQUIRED = False
 
 # Browser security
 
@@ -161,6 +184,8 @@ CONTENT_SECURITY_POLICY = {
 }
 if PUBLIC_URL.startswith("https://"):
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    # Only the last address in X-Forwarded-For is the proxy's word. The client wrote any others.
+    ALLAUTH_TRUSTED_PROXY_COUNT = 1
     SECURE_SSL_REDIRECT = True
     SECURE_SSL_HOST = PUBLIC_URL.removeprefix("https://")
     # Neither uses cookies, and both may be called from beside the proxy.

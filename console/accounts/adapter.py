@@ -1,7 +1,61 @@
+"""How the console differs from allauth's defaults."""
+
+from typing import Any
+
 from allauth.account.adapter import DefaultAccountAdapter
+from allauth.mfa.adapter import DefaultMFAAdapter
+from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
+from django.urls import reverse
+
+from console.accounts import trail
+from console.accounts.actions import Action
+from console.accounts.models import User
+from console.core import encryption
 
 
 class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return False
+
+    def login(self, request: HttpRequest, user: User) -> None:
+        trail.record(request, Action.SIGNED_IN, by=user.username)
+        super().login(request, user)
+
+    def logout(self, request: HttpRequest) -> None:
+        trail.record(request, Action.SIGNED_OUT)
+        super().logout(request)
+
+    def authentication_failed(self, request: HttpRequest, **credentials: Any) -> None:
+        # An unknown name may be a password in the wrong field.
+        if user := _named(credentials):
+            trail.record(request, Action.SIGN_IN_FAILED, by=user.username)
+
+    def get_client_ip(self, request: HttpRequest) -> str:
+        """Never fails, or a garbled header would keep a change out of the trail."""
+        try:
+            return str(super().get_client_ip(request))[:64]
+        except PermissionDenied:
+            return str(request.META.get("REMOTE_ADDR") or "unknown")
+
+    def get_password_change_redirect_url(self, request: HttpRequest) -> str:
+        return reverse("my_account")
+
+    def _get_login_attempts_cache_key(self, request: HttpRequest, **credentials: Any) -> str:
+        """allauth counts for each Host header, whose port a guesser can vary at will."""
+        user = _named(credentials)
+        return f"password:{(user.username if user else credentials.get('username', '')).lower()}"
+
+
+def _named(credentials: dict[str, Any]) -> User | None:
+    return User.objects.filter(username__iexact=credentials.get("username", "")).first()
+
+
+class SecondFactorAdapter(DefaultMFAAdapter):  # type: ignore[misc]
+    """`ENCRYPTED_JSON_VALUES` in the settings says where allauth keeps what it encrypts."""
+
+    def encrypt(self, text: str) -> str:
+        return encryption.encrypt(text)
+
+    def decrypt(self, encrypted_text: str) -> str:
+        return encryption.decrypt(encrypted_text)

@@ -1,21 +1,77 @@
+"""The three checks before every view, in the order of the settings. Each refuses by default."""
+
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth import logout
 from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
+from django.urls import reverse
 from django.utils.deprecation import MiddlewareMixin
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 from django_htmx.http import HttpResponseClientRedirect
 
-from console.accounts import roles
+from console.accounts import roles, second_factor, sessions
+from console.accounts.models import User
+
+View = Callable[..., HttpResponseBase]
+ON_THE_WAY_TO_A_SECOND_FACTOR = ("mfa_activate_totp", "account_reauthenticate")
+
+
+class SessionCheckMiddleware(MiddlewareMixin):
+    """Ends a session that is idle or skipped the second factor, and leads to setting one up."""
+
+    def process_view(self, request: HttpRequest, view: View, *_arguments: object) -> HttpResponse | None:
+        route = request.resolver_match.url_name if request.resolver_match else None
+        if settings.DEMO or route == "account_logout" or not getattr(view, "login_required", True):
+            return None
+        if not isinstance(request.user, User):
+            return None
+        app = second_factor.app_of(request.user)
+        if sessions.is_idle(request):
+            reason = ngettext(
+                "You were signed out after %(minutes)d minute without activity.",
+                "You were signed out after %(minutes)d minutes without activity.",
+                settings.IDLE_MINUTES,
+            )
+            _sign_out(request, reason % {"minutes": settings.IDLE_MINUTES})
+        elif app and not second_factor.has_passed(request, app):
+            _sign_out(request, _("You were signed out, since this session began without your second factor."))
+        else:
+            sessions.note_activity(request)
+            if not app and second_factor.is_required(request):
+                return _lead_to_second_factor(request, route)
+        return None
+
+    def process_response(self, request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
+        if "HX-Refresh" in response:
+            sessions.expect_reload(request)
+        return response
+
+
+def _sign_out(request: HttpRequest, reason: str) -> None:
+    """The next check then finds a stranger."""
+    logout(request)
+    messages.info(request, reason)
+
+
+def _lead_to_second_factor(request: HttpRequest, route: str | None) -> HttpResponse | None:
+    if route in ON_THE_WAY_TO_A_SECOND_FACTOR:
+        # Those pages then leave out the menu, and whatever else a page says about the console.
+        request.lacks_second_factor = True  # type: ignore[attr-defined]
+        return None
+    url = reverse("mfa_activate_totp")
+    return HttpResponseClientRedirect(url) if "HX-Request" in request.headers else HttpResponseRedirect(url)
 
 
 class SignInRequiredMiddleware(LoginRequiredMiddleware):
     """Every view needs a login unless it says otherwise."""
 
-    def handle_no_permission(
-        self, request: HttpRequest, view_func: Callable[..., HttpResponseBase]
-    ) -> HttpResponseRedirect:
+    def handle_no_permission(self, request: HttpRequest, view_func: View) -> HttpResponseRedirect:
         if "HX-Request" not in request.headers:
             return super().handle_no_permission(request, view_func)
         # htmx would follow a redirect, and put the sign-in form inside the page.
@@ -29,7 +85,5 @@ class SignInRequiredMiddleware(LoginRequiredMiddleware):
 class RoleMiddleware(MiddlewareMixin):
     """An auditor changes nothing, so a new view is closed to them without doing anything."""
 
-    def process_view(
-        self, request: HttpRequest, view: Callable[..., HttpResponseBase], *_arguments: object
-    ) -> HttpResponse | None:
+    def process_view(self, request: HttpRequest, view: View, *_arguments: object) -> HttpResponse | None:
         return None if roles.allows(request, view) else roles.refusal(request)

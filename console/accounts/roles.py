@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
@@ -43,3 +44,10 @@ def refusal(request: HttpRequest) -> HttpResponse:
         # htmx shows no error's body.
         response["HX-Redirect"] = reverse("read_only")
     return response
+
+
+def signed_in(request: HttpRequest) -> User:
+    """For a view behind the sign-in."""
+    if not isinstance(request.user, User):
+        raise PermissionDenied
+    return request.user

@@ -8,6 +8,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -15,8 +16,9 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from django.apps import apps
 from django.conf import settings
-from django.db import connection, models
+from django.db import connection, models, transaction
 from django.db.models import QuerySet, Value
+from django.db.models.fields.json import KT
 from django.db.models.functions import Cast
 from django.utils.translation import gettext as _
 
@@ -51,10 +53,10 @@ class EncryptedField(_Field[T]):
         return super().get_lookup(lookup_name) if lookup_name == "isnull" else None
 
     def get_prep_value(self, value: Any) -> str | None:
-        return None if value is None else _proven_keys().encrypt(self.encode(value).encode()).decode()
+        return None if value is None else encrypt(self.encode(value))
 
     def from_db_value(self, token: str | None, *_context: object) -> T | None:
-        return None if token is None else self.decode(_decrypt(token, _read_keys()).decode())
+        return None if token is None else self.decode(decrypt(token))
 
 
 class EncryptedTextField(EncryptedField[Any]):
@@ -95,6 +97,15 @@ class EncryptedDateTimeField(EncryptedField[Any]):
         return datetime.fromisoformat(text)
 
 
+def encrypt(text: str) -> str:
+    """Store the result only in an encrypted field or in `ENCRYPTED_JSON_VALUES`, where rotation finds it."""
+    return _proven_keys().encrypt(text.encode()).decode()
+
+
+def decrypt(token: str) -> str:
+    return _decrypt(token, _read_keys()).decode()
+
+
 def key_file() -> Path:
     return Path(settings.MASTER_KEY_FILE or settings.DATA_DIR / "master_key")
 
@@ -129,39 +140,57 @@ def _encrypt_again(newest: bytes, earlier: list[bytes]) -> int:
         try:
             fernet.decrypt(token)
         except InvalidToken:
-            fresh = Value(fernet.encrypt(_decrypt(token, earlier)).decode(), models.TextField())
-            # Matching the old token keeps an edit that was saved in the meantime.
-            _tokens(column).filter(pk=pk, _token=token).update(**{column.name: fresh})
+            column.replace(pk, token, fernet.encrypt(_decrypt(token, earlier)).decode())
             count += 1
     return count
 
 
-def _columns() -> Iterator[EncryptedField[Any]]:
+@dataclass(frozen=True)
+class _Column:
+    model: type[models.Model]
+    field: str
+    # Where the token is one value inside a JSON field.
+    json_key: str = ""
+
+    def tokens(self) -> QuerySet[Any, Any]:
+        token = KT(f"{self.field}__{self.json_key}") if self.json_key else self.field
+        rows: QuerySet[Any] = self.model._base_manager.annotate(_token=Cast(token, models.TextField()))
+        return rows.filter(_token__isnull=False).order_by("pk")
+
+    @transaction.atomic
+    def replace(self, pk: Any, old: str, new: str) -> None:
+        # Matching the old token keeps an edit that was saved in the meantime.
+        row = self.tokens().filter(pk=pk, _token=old)
+        if not self.json_key:
+            row.update(**{self.field: Value(new, models.TextField())})
+        elif data := row.select_for_update().values_list(self.field, flat=True).first():
+            row.update(**{self.field: data | {self.json_key: new}})
+
+
+def _columns() -> Iterator[_Column]:
     """Every encrypted field that the database has, which before a migration may not be all."""
     tables = connection.introspection.table_names()
     for model in apps.get_models():
         fields = [field for field in model._meta.local_fields if isinstance(field, EncryptedField)]
         if fields and model._meta.db_table in tables:
             with connection.cursor() as cursor:
-                present = connection.introspection.get_table_description(cursor, model._meta.db_table)
-            yield from (field for field in fields if field.column in {column.name for column in present})
+                described = connection.introspection.get_table_description(cursor, model._meta.db_table)
+            present = {column.name for column in described}
+            yield from (_Column(model, field.name) for field in fields if field.column in present)
+    for label, name, json_key in settings.ENCRYPTED_JSON_VALUES:
+        if apps.get_model(label)._meta.db_table in tables:
+            yield _Column(apps.get_model(label), name, json_key)
 
 
-def _tokens(column: EncryptedField[Any]) -> QuerySet[Any, Any]:
-    rows: QuerySet[Any] = column.model._base_manager.filter(**{f"{column.name}__isnull": False})
-    rows = rows.annotate(_token=Cast(column.name, models.TextField()))
-    return rows.order_by("pk")
-
-
-def _stored_values() -> Iterator[tuple[EncryptedField[Any], Any, str]]:
+def _stored_values() -> Iterator[tuple[_Column, Any, str]]:
     for column in _columns():
-        for pk, token in list(_tokens(column).values_list("pk", "_token")):
+        for pk, token in list(column.tokens().values_list("pk", "_token")):
             yield column, pk, token
 
 
 def _samples() -> Iterator[str]:
     for column in _columns():
-        yield from _tokens(column).values_list("_token", flat=True)[:1]
+        yield from column.tokens().values_list("_token", flat=True)[:1]
 
 
 _last_proven: list[bytes] = []

@@ -16,4 +16,6 @@ class ExplainMasterKeyMiddleware(MiddlewareMixin):
         if not isinstance(error, MasterKeyError):
             return None
         logger.error("%s", error)
-        return render(request, "keys/locked.html", {"problem": str(error)}, status=503)
+        is_inside = request.user.is_authenticated and not hasattr(request, "lacks_second_factor")
+        template = "keys/locked.html" if is_inside else "mfa/locked.html"
+        return render(request, template, {"problem": str(error)}, status=503)

@@ -16,6 +16,8 @@ CELERY_BROKER_URL = f"sqla+sqlite:///{QUEUE_FILE}"
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     DATABASES["default"]["NAME"] = DATA_DIR / "console.sqlite3"
 
+# As under `serve` on loopback.
+SECOND_FACTOR_REQUIRED = False
 SECRET_KEY = "only for tests"
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 # Otherwise every test client would scan the static folders again.

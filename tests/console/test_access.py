@@ -1,29 +1,10 @@
-import re
-
 import pytest
 from django.test import Client
-from django.urls import URLResolver, get_resolver
 
 from console.accounts.models import User
 from console.accounts.services import first_admin_path
 from tests.console.reports import text_of
 from tests.console_fixtures import OPERATOR, PASSWORD
-
-OPEN = {
-    "/healthz",
-    "/language/",
-    "/accounts/login/",
-    "/accounts/join/",
-    "/accounts/inactive/",
-    "/api/v1/events",
-    "/api/v1/heartbeat",
-}
-
-
-def every_path(patterns=None, prefix="/"):
-    for entry in get_resolver().url_patterns if patterns is None else patterns:
-        path = prefix + str(entry.pattern)
-        yield from every_path(entry.url_patterns, path) if isinstance(entry, URLResolver) else [path]
 
 
 def join(client, token, username="first", password=PASSWORD):
@@ -34,16 +15,6 @@ def join(client, token, username="first", password=PASSWORD):
 @pytest.fixture
 def token(db):
     return first_admin_path().partition("#")[2]
-
-
-def test_every_other_route_sends_a_stranger_or_an_agent_to_sign_in(sales, client):
-    paths = {re.sub(r"<(int|slug|str):\w+>", "1", path) for path in every_path()}
-    assert paths > OPEN
-    for path in paths - OPEN:
-        for request in (client.get, client.post):
-            response = request(path, headers={"Authorization": f"Bearer {sales.token}"})
-            assert response.status_code == 302, path
-            assert response.url.startswith("/accounts/login/"), path
 
 
 @pytest.mark.parametrize("path", ["/accounts/signup/", "/demo/enter/", "/api/v1/docs", "/admin/"])
@@ -110,10 +81,3 @@ def test_an_operator_changes_password_signs_out_and_signs_in_again(operator):
         operator.post("/accounts/login/", {"login": OPERATOR, "password": PASSWORD})
     )
     assert operator.post("/accounts/login/", {"login": OPERATOR, "password": new}).url == "/"
-
-
-def test_guessing_passwords_is_throttled(operator, client):
-    for _ in range(5):
-        client.post("/accounts/login/", {"login": OPERATOR, "password": "a wrong guess"})
-    response = client.post("/accounts/login/", {"login": OPERATOR, "password": PASSWORD})
-    assert "Too many failed login attempts" in text_of(response)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
+from django.db import connection
 from django.utils.translation import gettext as _
 
 from console.accounts.actions import Action
@@ -59,6 +60,11 @@ class Verification:
     def is_whole(self) -> bool:
         return not self.breaks
 
+    def doubts(self, number: int) -> bool:
+        """Whether this entry itself is not as it was written."""
+        altered = (each for each in self.breaks if each.fault in (Fault.CHANGED, Fault.REPLACED))
+        return any(each.first <= number <= each.last for each in altered)
+
     def __str__(self) -> str:
         if self.breaks:
             return " ".join(map(str, self.breaks))
@@ -71,15 +77,16 @@ def verify() -> Verification:
     had_key, anchor = bool(seals.keys()), seals.anchor()
     last, breaks = START, list[Break]()
     keys: list[bytes] = []
+    # SQLite stores anything, a date that does not exist included, and then fails the whole chunk.
+    chunk_size = 1 if connection.vendor == "sqlite" else 2000
     try:
-        for entry in TrailEntry.objects.order_by("number").iterator():
+        for entry in TrailEntry.objects.order_by("number").iterator(chunk_size):
             if not (keys := keys or seals.keys()):
                 return Verification(START, (Break(Fault.NO_KEY, entry.number, entry.number),))
             for found in _faults(entry, last, anchor, keys):
                 _note(breaks, found)
             last = Head(entry.number, entry.digest)
     except (ValueError, OverflowError):
-        # SQLite stores anything, a date that does not exist included.
         return Verification(last, (*breaks, Break(Fault.CHANGED, last.number + 1, last.number + 1)))
     if anchor and anchor.number > last.number:
         breaks.append(Break(Fault.MISSING, last.number + 1, anchor.number))

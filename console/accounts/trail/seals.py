@@ -63,7 +63,8 @@ def anchor() -> Head | None:
 def sealing_key() -> bytes:
     """Made on first use, after the anchor: a key without an anchor then means that the anchor was lost."""
     if not keys():
-        move_anchor(START)
+        if not TrailEntry.objects.exists():
+            move_anchor(START)
         with _lock():
             if not keys():
                 replace_file(key_file(), f"{secrets.token_urlsafe(48)}\n".encode())

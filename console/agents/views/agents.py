@@ -7,11 +7,14 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
-from console.agents import budgets
+from console.accounts import trail
+from console.accounts.actions import Action
+from console.accounts.roles import admins_only
+from console.agents import budgets, grants, requests
 from console.agents.forms import BudgetForm
 from console.agents.gaps import losses
 from console.agents.health import health_of, survey
-from console.agents.models import Agent, Verification
+from console.agents.models import Agent, Request, Verification
 from console.core.partials import render_page
 
 RUNS_PER_PAGE = 10
@@ -37,17 +40,21 @@ def agent_detail(request: HttpRequest, pk: int) -> HttpResponse:
         "latest_runs": [
             (kind, agent.verifications.filter(kind=kind).order_by("pk").last()) for kind in Verification.Kind
         ],
+        "is_verifying": requests.is_waiting(health, Request.Kind.VERIFY),
+        "grants": grants.listed(health),
         "losses": losses(agent.gaps.all()),
     }
     return render_page(request, "agents/detail.html", context)
 
 
+@admins_only
 def budget(request: HttpRequest, pk: int) -> HttpResponse:
     agent = get_object_or_404(Agent, pk=pk)
     initial = budgets.limits_for(agent).model_dump()
     form = BudgetForm(request.POST if request.method == "POST" else None, initial=initial)
     if form.is_valid():
         budgets.change(agent, **form.cleaned_data)
+        trail.record(request, Action.BUDGET_CHANGED, agent.name)
         messages.info(request, _("The budget is saved. The agent takes it with its next heartbeat."))
         return redirect(agent)
     return render(request, "agents/budget.html", {"agent": agent, "form": form})

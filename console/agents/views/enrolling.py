@@ -7,6 +7,9 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
+from console.accounts import trail
+from console.accounts.actions import Action
+from console.accounts.roles import admins_only
 from console.agents import enrolment
 from console.agents.forms import EnrolForm
 from console.agents.health import health_of
@@ -14,26 +17,33 @@ from console.agents.instructions import Instructions
 from console.agents.models import Agent
 
 
+@admins_only
 def add_agent(request: HttpRequest) -> HttpResponse:
     form = EnrolForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
         try:
-            return _show_token(request, *enrolment.enrol(form.cleaned_data["name"]))
+            agent, token = enrolment.enrol(form.cleaned_data["name"])
         except enrolment.UnusableName as error:
             form.add_error("name", str(error))
+        else:
+            trail.record(request, Action.AGENT_ENROLLED, agent.name)
+            return _show_token(request, agent, token)
     return render(request, "agents/add.html", {"form": form})
 
 
 @require_POST
 def replace_token(request: HttpRequest, pk: int) -> HttpResponse:
     agent = get_object_or_404(Agent, pk=pk)
-    return _show_token(request, agent, enrolment.replace_token(agent))
+    token = enrolment.replace_token(agent)
+    trail.record(request, Action.TOKEN_REPLACED, agent.name)
+    return _show_token(request, agent, token)
 
 
 @require_POST
 def revoke_token(request: HttpRequest, pk: int) -> HttpResponse:
     agent = get_object_or_404(Agent, pk=pk)
     enrolment.revoke_token(agent)
+    trail.record(request, Action.TOKEN_REVOKED, agent.name)
     messages.info(request, _("The token is revoked. The guard still enforces the rules, but cannot report."))
     return redirect(agent)
 
@@ -42,6 +52,7 @@ def revoke_token(request: HttpRequest, pk: int) -> HttpResponse:
 def retire(request: HttpRequest, pk: int) -> HttpResponse:
     agent = get_object_or_404(Agent, pk=pk)
     enrolment.retire(agent)
+    trail.record(request, Action.AGENT_RETIRED, agent.name)
     messages.info(request, _("The agent is retired. Its history stays in the logs."))
     return redirect(agent)
 

@@ -10,6 +10,9 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
+from console.accounts import trail
+from console.accounts.actions import Action
+from console.accounts.roles import admins_only
 from console.agents import export, prices
 from console.agents.filters import DecisionFilter, PaidChatFilter, RefusalFilter
 from console.agents.forms import PriceForm
@@ -42,18 +45,22 @@ def refusals(request: HttpRequest) -> HttpResponse:
 
 @require_safe
 def reasoning_csv(request: HttpRequest) -> HttpResponseBase:
-    return _csv(PaidChatFilter(request.GET, PaidChat.objects.all()), "reasoning-log.csv")
+    chosen = PaidChatFilter(request.GET, PaidChat.objects.all())
+    return _csv(request, chosen, "reasoning-log.csv", Action.REASONING_EXPORTED)
 
 
 @require_safe
 def refusals_csv(request: HttpRequest) -> HttpResponseBase:
-    return _csv(RefusalFilter(request.GET, Refusal.objects.all()), "refusals.csv")
+    chosen = RefusalFilter(request.GET, Refusal.objects.all())
+    return _csv(request, chosen, "refusals.csv", Action.REFUSALS_EXPORTED)
 
 
+@admins_only
 def price_table(request: HttpRequest) -> HttpResponse:
     form = PriceForm(request.POST if request.method == "POST" else None, prices.current())
     if form.is_valid():
         prices.update(form.prices())
+        trail.record(request, Action.PRICES_CHANGED)
         messages.info(request, _("The prices are saved, and every estimate now uses them."))
         return redirect("reasoning")
     return render(request, "agents/prices.html", {"form": form})
@@ -78,9 +85,10 @@ def _log_context(request: HttpRequest, chosen: DecisionFilter) -> dict[str, Any]
     }
 
 
-def _csv(chosen: DecisionFilter, filename: str) -> HttpResponseBase:
+def _csv(request: HttpRequest, chosen: DecisionFilter, filename: str, action: Action) -> HttpResponseBase:
     if not chosen.is_valid():
         return HttpResponse(chosen.errors.as_text(), status=400, content_type="text/plain; charset=utf-8")
+    trail.record(request, action)
     return StreamingHttpResponse(
         export.csv_chunks(chosen.qs.order_by("-at", "-pk")),
         content_type="text/csv; charset=utf-8",

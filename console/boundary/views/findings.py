@@ -8,6 +8,8 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
+from console.accounts import trail
+from console.accounts.actions import Action
 from console.boundary import findings, listing, wording
 from console.boundary.forms import DecisionForm
 from console.boundary.models import Finding
@@ -46,6 +48,7 @@ def finding_detail(request: HttpRequest, name: str, pk: int) -> HttpResponse:
             messages.error(request, _("An audit has resolved this finding, so your decision was not saved."))
         else:
             findings.decide(finding, by=request.user.get_username(), **form.cleaned_data)
+            trail.record(request, Action.FINDING_DECIDED, f"{name} #{pk}", form.cleaned_data["status"])
             messages.info(request, _("Your decision is recorded."))
         return redirect("finding", name, pk)
     return render(request, "boundary/finding.html", audited.context(finding=finding, form=form))

@@ -10,6 +10,9 @@ from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 from django.views.decorators.debug import sensitive_variables
 
+from console.accounts import trail
+from console.accounts.actions import Action
+from console.accounts.roles import admins_only
 from console.accounts.sudo import ask_for_password
 from console.boundary import acceptances, listing, naming, revealing
 from console.boundary.failures import explain_gap
@@ -35,6 +38,7 @@ def peer_detail(request: HttpRequest, name: str, peer: str) -> HttpResponse:
         match request.POST.get("action"):
             case "withdraw":
                 acceptances.withdraw(audited.workspace, peer, by=request.user.get_username())
+                trail.record(request, Action.ACCEPTANCE_WITHDRAWN, f"{name}/{peer}")
                 messages.info(request, _("The acceptance is withdrawn."))
                 return redirect("peer", name, peer)
             case "accept":
@@ -61,6 +65,7 @@ def peer_detail(request: HttpRequest, name: str, peer: str) -> HttpResponse:
 
 
 @sensitive_variables()
+@admins_only
 def memory(request: HttpRequest, name: str, peer: str) -> HttpResponse:
     audited = Audited(name)
     result = _result(audited, peer)
@@ -69,6 +74,8 @@ def memory(request: HttpRequest, name: str, peer: str) -> HttpResponse:
     form = RevealForm(request.POST if request.method == "POST" else None)
     context = audited.context(result=result, form=form)
     if form.is_valid():
+        # First, so that nothing is shown unless this is written.
+        trail.record(request, Action.MEMORY_REVEALED, f"{name}/{peer}")
         context["memory"] = revealing.reveal(result, by=request.user.get_username(), **form.cleaned_data)
     return render_page(request, "boundary/memory.html", context)
 
@@ -90,6 +97,7 @@ def _accept(request: HttpRequest, result: PeerResult, foreign: list[str], reason
         messages.error(request, _("A newer audit has finished. Look at its sessions, then accept again."))
     else:
         acceptances.accept(result, by=request.user.get_username(), reason=reason)
+        trail.record(request, Action.EXPOSURE_ACCEPTED, f"{result.run.workspace.name}/{result.peer}")
         messages.info(request, _("Accepted. Its agent restores recall with its next heartbeat."))
 
 

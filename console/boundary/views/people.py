@@ -7,6 +7,8 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.translation import gettext as _
 
+from console.accounts import trail
+from console.accounts.actions import Action
 from console.boundary import naming
 from console.boundary.forms import PersonForm
 from console.boundary.models import Person, Workspace
@@ -19,7 +21,9 @@ def people(request: HttpRequest, name: str) -> HttpResponse:
     workspace, run = audited.workspace, audited.standing.run
     person = _chosen(workspace, request.GET.get("person", ""))
     if person and request.POST.get("action") == "forget":
+        subject = f"{name} #{person.pk}"
         naming.forget(person)
+        trail.record(request, Action.PERSON_FORGOTTEN, subject)
         messages.info(request, _("Forgotten. Choose “Audit now” to bring the verdicts up to date."))
         return redirect("people", name)
 
@@ -30,7 +34,10 @@ def people(request: HttpRequest, name: str) -> HttpResponse:
         initial=_initial(request, person),
     )
     if form.is_valid():
-        naming.name_person(workspace, person, **form.cleaned_data)
+        named = naming.name_person(workspace, person, **form.cleaned_data)
+        trail.record(
+            request, Action.PERSON_NAMED, f"{name} #{named.pk}", " ".join(form.cleaned_data["peers"])
+        )
         messages.info(request, _("Saved. Choose “Audit now” to bring the verdicts up to date."))
         return redirect("people", name)
     context = audited.context(

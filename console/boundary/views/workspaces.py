@@ -10,6 +10,8 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.translation import gettext as _
 from django_htmx.http import HttpResponseClientRefresh
 
+from console.accounts import trail
+from console.accounts.actions import Action
 from console.boundary import acceptances, listing, naming, tasks, workspaces
 from console.boundary.changes import changes_in
 from console.boundary.failures import explain_gap
@@ -27,6 +29,7 @@ def workspace_list(request: HttpRequest) -> HttpResponse:
     form = WorkspaceForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
         workspace = workspaces.add(**form.cleaned_data)
+        trail.record(request, Action.WORKSPACE_ADDED, workspace.name)
         tasks.start_audit(workspace, by=request.user.get_username())
         return redirect(workspace)
     standings = [standing_of(workspace) for workspace in Workspace.objects.all()]
@@ -49,12 +52,14 @@ def workspace_detail(request: HttpRequest, name: str) -> HttpResponse:
         match request.POST.get("action"):
             case "audit":
                 tasks.start_audit(workspace, by=request.user.get_username())
+                trail.record(request, Action.AUDIT_STARTED, name)
                 return redirect(workspace)
             case "remove":
                 return _remove(request, workspace)
             case "schedule":
                 if (form := ScheduleForm(request.POST)).is_valid():
                     workspaces.schedule(workspace, form.cleaned_data["days"])
+                    trail.record(request, Action.AUDIT_SCHEDULED, name, form.cleaned_data["days"])
                     messages.info(request, _("The schedule is saved."))
                     return redirect(workspace)
             case _:
@@ -71,6 +76,7 @@ def workspace_detail(request: HttpRequest, name: str) -> HttpResponse:
 
 def _remove(request: HttpRequest, workspace: Workspace) -> HttpResponse:
     if workspaces.remove(workspace):
+        trail.record(request, Action.WORKSPACE_REMOVED, workspace.name)
         messages.info(request, _("The workspace is off the list. Nothing changed in Honcho."))
         return redirect("workspaces")
     messages.error(request, _("An audit has found peers in this workspace, so its record stays."))

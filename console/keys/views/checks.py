@@ -9,6 +9,8 @@ from django.utils.translation import gettext as _
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_safe
 
+from console.accounts import trail
+from console.accounts.actions import Action
 from console.keys import labels
 from console.keys.checks import records
 from console.keys.forms import TableForm
@@ -44,7 +46,9 @@ def _save(request: HttpRequest) -> HttpResponse:
             request, _("That preview is too old or was changed, so it was not saved. Paste the table again.")
         )
         return redirect("label_checks")
-    return redirect(records.save(uid, rows, by=request.user.get_username()))
+    check = records.save(uid, rows, by=request.user.get_username())
+    trail.record(request, Action.LABELS_CHECKED, f"#{check.pk}")
+    return redirect(check)
 
 
 @require_safe

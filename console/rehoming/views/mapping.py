@@ -6,6 +6,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django_htmx.http import HttpResponseClientRefresh
 
+from console.accounts import trail
+from console.accounts.actions import Action
+from console.accounts.roles import admins_only
 from console.accounts.sudo import ask_for_password
 from console.agents.models import Agent
 from console.boundary.failures import explain_failure
@@ -18,12 +21,14 @@ from console.rehoming.peers import list_old_peers
 from console.rehoming.views import STEPS
 
 
+@admins_only
 def rehome(request: HttpRequest, workspace: str) -> HttpResponse:
     source = get_object_or_404(Workspace, name=workspace)
     if detour := ask_for_password(request):
         return detour
     if request.POST.get("action") == "audit":
         start_audit(source, by=request.user.get_username())
+        trail.record(request, Action.AUDIT_STARTED, source.name)
         return redirect(request.path)
     audit = source.runs.filter(state=Run.State.DONE).order_by("pk").last()
     peers = list_old_peers(audit) if audit else []
@@ -48,9 +53,12 @@ def rehome(request: HttpRequest, workspace: str) -> HttpResponse:
     if form.is_valid():
         target, who = form.cleaned_data["target"], request.user.get_username()
         try:
-            return redirect(services.propose(source, target, form.owners, by=who))
+            proposed = services.propose(source, target, form.owners, by=who)
         except services.NotPossible as error:
             form.add_error("target", str(error))
+        else:
+            trail.record(request, Action.REHOMING_PROPOSED, f"{source.name} #{proposed.pk}", target)
+            return redirect(proposed)
     context = {"source": source, "audit": audit, "form": form, "agents": agents, "rehomings": rehomings}
     unclear = sum(not peer.shown_sender for peer in peers)
     return render(request, "rehoming/mapping.html", context | {"unclear": unclear, "steps": STEPS})

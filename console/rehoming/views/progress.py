@@ -8,6 +8,8 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext_lazy as _
 
+from console.accounts import trail
+from console.accounts.actions import Action
 from console.accounts.sudo import ask_for_password
 from console.agents.models import Process
 from console.boundary import failures as audit_failures
@@ -52,6 +54,7 @@ def rehoming(request: HttpRequest, pk: int) -> HttpResponse:
             context["trouble"] = str(error)
         else:
             if not price.errors:
+                trail.record(request, Action.REHOMING_STEP_TAKEN, f"{found.source.name} #{pk}", action)
                 return redirect(found)
     return render_page(request, "rehoming/rehoming.html", context | _describe(found))
 

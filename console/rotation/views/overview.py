@@ -8,6 +8,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
+from console.accounts import trail
+from console.accounts.actions import Action
+from console.accounts.roles import admins_only
 from console.accounts.sudo import ask_for_password
 from console.agents.health import survey
 from console.agents.models import Agent, Process
@@ -66,6 +69,7 @@ def _holdings(status: Status) -> dict[str, Any]:
     }
 
 
+@admins_only
 def start(request: HttpRequest) -> HttpResponse:
     if detour := ask_for_password(request):
         return detour
@@ -108,7 +112,9 @@ def start(request: HttpRequest) -> HttpResponse:
                 fingerprint=old and old.fingerprint,
                 agent=agent.name if agent else None,
             )
-            return redirect(services.start(asked))
+            started = services.start(asked)
+            trail.record(request, Action.ROTATION_STARTED, started.uid, asked.order.value)
+            return redirect(started)
     except KeeperError as error:
         context["trouble"] = wording.trouble(error)
     return render(request, "rotation/start.html", context)

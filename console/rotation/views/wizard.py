@@ -8,6 +8,9 @@ from django.utils.translation import gettext as _
 from django.views.decorators.debug import sensitive_post_parameters
 from django_htmx.http import retarget
 
+from console.accounts import trail
+from console.accounts.actions import Action
+from console.accounts.roles import is_admin
 from console.accounts.sudo import ask_for_password
 from console.keys import labels
 from console.keys.models import Key
@@ -33,7 +36,7 @@ def rotation(request: HttpRequest, uid: str) -> HttpResponse:
     except KeeperError as error:
         context["trouble"] = wording.trouble(error)
     found = get_object_or_404(Rotation, uid=uid)
-    if found.is_open and (detour := ask_for_password(request)):
+    if found.is_open and is_admin(request) and (detour := ask_for_password(request)):
         return detour
 
     step = request.POST.get("step")
@@ -41,7 +44,12 @@ def rotation(request: HttpRequest, uid: str) -> HttpResponse:
     if request.method == "POST" and found.is_open:
         if step not in (*Step, *_OTHER_STEPS):
             return HttpResponseBadRequest("There is no such step.", content_type="text/plain")
-        context |= _attempt(found, request.user.get_username(), str(step), context["form"])
+        known = len(found.record.entries)
+        context |= _attempt(request, found, str(step), context["form"])
+        # By the keeper's record, since a poll mostly takes no step, and one click can take two.
+        for entry in found.record.entries[known:]:
+            if entry.who == request.user.get_username():
+                trail.record(request, Action.ROTATION_STEP_TAKEN, found.uid, entry.what)
         if "HX-Request" not in request.headers and "trouble" not in context and not context["form"].errors:
             return redirect(found)
     context |= _describe(found)
@@ -53,7 +61,8 @@ def rotation(request: HttpRequest, uid: str) -> HttpResponse:
     return retarget(render(request, f"{TEMPLATE}#live", context), "#live")
 
 
-def _attempt(found: Rotation, who: str, step: str, form: PasteForm) -> dict[str, Any]:
+def _attempt(request: HttpRequest, found: Rotation, step: str, form: PasteForm) -> dict[str, Any]:
+    who = request.user.get_username()
     try:
         if step != Step.PASTE:
             services.take(found, who, _OTHER_STEPS.get(step) or Step(step))
@@ -62,7 +71,10 @@ def _attempt(found: Rotation, who: str, step: str, form: PasteForm) -> dict[str,
             services.paste(
                 found, who, key=given["key"], label=given["label"], workspace_is_new=given["workspace_is_new"]
             )
-            labels.approve(given["label"], by=who, why=_("Approved during a rotation."))
+            is_new = given["label"] not in labels.approved()
+            approval = labels.approve(given["label"], by=who, why=_("Approved during a rotation."))
+            if is_new:
+                trail.record(request, Action.LABEL_APPROVED, f"#{approval.pk}")
     except KeeperError as error:
         lacks_data = error.trouble in (Trouble.NO_DATA, Trouble.OTHER_DATA)
         return {"trouble": wording.trouble(error), "offers_new_workspace": lacks_data}

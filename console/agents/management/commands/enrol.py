@@ -2,6 +2,8 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError, CommandParser
 
+from console.accounts import trail
+from console.accounts.actions import Action
 from console.agents import enrolment
 from console.core import database
 
@@ -19,4 +21,5 @@ class Command(BaseCommand):
             _, token = enrolment.enrol(name)
         except enrolment.UnusableName as error:
             raise CommandError(str(error)) from error
+        trail.record(None, Action.AGENT_ENROLLED, name)
         self.stdout.write(token)

@@ -3,6 +3,8 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandParser
 
+from console.accounts import trail
+from console.accounts.actions import Action
 from console.agents import export
 from console.agents.models import Gap, PaidChat
 from console.core import database
@@ -19,6 +21,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, as_json: bool, **options: Any) -> None:
         database.migrate()
+        trail.record(None, Action.REASONING_EXPORTED)
         if not as_json:
             self.stdout.write("\t".join(PLAIN_COLUMNS))
         for record in export.records(PaidChat.objects.order_by("at", "id")):

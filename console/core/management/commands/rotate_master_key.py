@@ -2,6 +2,8 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
+from console.accounts import trail
+from console.accounts.actions import Action
 from console.core import database, encryption
 
 
@@ -14,6 +16,7 @@ class Command(BaseCommand):
             count = encryption.rotate()
         except encryption.MasterKeyError as error:
             raise CommandError(str(error)) from None
+        trail.record(None, Action.MASTER_KEY_ROTATED)
         self.stdout.write(
             f"{count} values are now under a new master key. Back up {encryption.key_file()} again: "
             "earlier copies of it no longer open this database."

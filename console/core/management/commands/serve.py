@@ -11,7 +11,7 @@ from django.core.management import BaseCommand, CommandError, CommandParser
 from django.db import connection
 
 from console.accounts.services import first_admin_path
-from console.config import bracketed
+from console.config import BOUND_ADDRESS_VARIABLE, bracketed
 from console.core import database, pulse
 from console.core.listening import EVERY_INTERFACE, Address, listen, parse_address
 from console.core.models import Pulse
@@ -72,7 +72,7 @@ def web_server(listener: socket.socket, address: Address) -> Program:
         name="the web server",
         module="gunicorn",
         arguments=["--config=python:console.core.gunicorn_config", f"--bind=fd://{listener.fileno()}"],
-        environment={"PEERWALL_ALLOWED_HOSTS": hosts},
+        environment={"PEERWALL_ALLOWED_HOSTS": hosts, BOUND_ADDRESS_VARIABLE: listener.getsockname()[0]},
         descriptors=[listener.fileno()],
     )
 

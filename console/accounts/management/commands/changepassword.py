@@ -1,0 +1,18 @@
+import getpass
+from typing import Any
+
+from django.contrib.auth.management.commands import changepassword
+
+from console.accounts import trail
+from console.accounts.actions import Action
+from console.core import database
+
+
+class Command(changepassword.Command):
+    """Django's own, written to the trail."""
+
+    def handle(self, *args: Any, **options: Any) -> str:
+        database.migrate()
+        said = super().handle(*args, **options)
+        trail.record(None, Action.PASSWORD_CHANGED, options["username"] or getpass.getuser())
+        return str(said)

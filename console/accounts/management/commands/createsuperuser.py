@@ -1,0 +1,18 @@
+from typing import Any
+
+from django.contrib.auth.management.commands import createsuperuser
+
+from console.accounts import trail
+from console.accounts.actions import Action
+from console.accounts.models import User
+from console.core import database
+
+
+class Command(createsuperuser.Command):
+    """Django's own, written to the trail."""
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        database.migrate()
+        super().handle(*args, **options)
+        user = User.objects.filter(is_superuser=True).latest("pk")
+        trail.record(None, Action.OPERATOR_JOINED, user.username, user.role)

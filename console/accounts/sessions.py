@@ -1,0 +1,48 @@
+"""When a session began, when its operator last did something, and ending it."""
+
+import time
+
+from django.conf import settings
+from django.contrib.auth import SESSION_KEY
+from django.contrib.sessions.models import Session
+from django.http import HttpRequest
+
+from console.accounts.models import User
+
+_STARTED_AT, _ACTIVE_AT, _WILL_RELOAD = "started_at", "active_at", "will_reload"
+# A form that htmx sends says with this header that a person is behind it.
+INPUT_HEADER = "Operator-Input"
+
+
+def start(request: HttpRequest) -> None:
+    request.session[_STARTED_AT] = request.session[_ACTIVE_AT] = time.time()
+
+
+def age(request: HttpRequest) -> float:
+    return time.time() - float(request.session.get(_STARTED_AT, 0))
+
+
+def is_idle(request: HttpRequest) -> bool:
+    return time.time() - float(request.session.get(_ACTIVE_AT, 0)) > int(settings.IDLE_MINUTES) * 60
+
+
+def note_activity(request: HttpRequest) -> None:
+    """A request by htmx is taken for polling unless it says otherwise, so no new poll keeps a session."""
+    if "HX-Request" in request.headers:
+        is_by_hand = "HX-Boosted" in request.headers or INPUT_HEADER in request.headers
+    else:
+        is_by_hand = not request.session.pop(_WILL_RELOAD, False)
+    if is_by_hand:
+        request.session[_ACTIVE_AT] = time.time()
+
+
+def expect_reload(request: HttpRequest) -> None:
+    """A poll has told the page to load itself again, which is not the operator's doing either."""
+    request.session[_WILL_RELOAD] = True
+
+
+def end_all(user: User) -> None:
+    theirs = [
+        each.pk for each in Session.objects.all() if each.get_decoded().get(SESSION_KEY) == str(user.pk)
+    ]
+    Session.objects.filter(pk__in=theirs).delete()

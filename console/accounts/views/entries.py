@@ -1,0 +1,34 @@
+"""The trail's page."""
+
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from console.accounts import trail
+from console.accounts.filters import TrailFilter
+from console.accounts.models import TrailEntry
+from console.core.paging import PAGE_SIZE
+
+BREAKS_SHOWN = 20
+
+
+@require_safe
+def entry_list(request: HttpRequest) -> HttpResponse:
+    verification = trail.verify()
+    chosen = TrailFilter(request.GET, TrailEntry.objects.order_by("-number"))
+    # Dropping a filter that cannot be read would pass the whole trail off as its result.
+    page = Paginator(chosen.qs if chosen.is_valid() else [], PAGE_SIZE).get_page(request.GET.get("page"))
+    try:
+        rows = [(entry, verification.doubts(entry.number)) for entry in page]
+    except (ValueError, OverflowError):
+        # A date that was tampered with. The verification names its entry.
+        rows = []
+    context = {
+        "verification": verification,
+        "breaks": verification.breaks[-BREAKS_SHOWN:],
+        "form": chosen.form,
+        "page": page,
+        "rows": rows,
+    }
+    return render(request, "accounts/trail.html", context)
