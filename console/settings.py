@@ -188,8 +188,8 @@ if PUBLIC_URL.startswith("https://"):
     ALLAUTH_TRUSTED_PROXY_COUNT = 1
     SECURE_SSL_REDIRECT = True
     SECURE_SSL_HOST = PUBLIC_URL.removeprefix("https://")
-    # Neither uses cookies, and both may be called from beside the proxy.
-    SECURE_REDIRECT_EXEMPT = [r"^healthz$", r"^api/"]
+    # None of these uses cookies, and all may be called from beside the proxy.
+    SECURE_REDIRECT_EXEMPT = [r"^healthz$", r"^api/", r"^metrics$"]
     SECURE_HSTS_SECONDS = 365 * 24 * 60 * 60
     SECURE_HSTS_INCLUDE_SUBDOMAINS = True
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = LANGUAGE_COOKIE_SECURE = True

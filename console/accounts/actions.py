@@ -61,7 +61,6 @@ class Action(models.TextChoices):
     REHOMING_PROPOSED = "rehoming_proposed", _("Mapped peers for a rehoming")
     REHOMING_STEP_TAKEN = "rehoming_step_taken", _("Took a step in a rehoming")
 
-    REVIEW_STARTED = "review_started", _("Started a review")
     SCENARIO_ATTESTED = "scenario_attested", _("Attested a scenario")
     REVIEW_SIGNED = "review_signed", _("Signed off a review")
     REVIEW_EXPORTED = "review_exported", _("Exported a review")

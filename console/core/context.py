@@ -18,8 +18,9 @@ MENU = (
     ("incidents", "inbox", _("Incidents")),
     ("reasoning", "chart-bar", _("Reasoning log")),
     ("refusals", "hand-stop", _("Refusals")),
+    ("alerts", "settings", _("Settings")),
 )
-_ALSO = {"workspaces": ("/rehoming/",)}
+_ALSO = {"workspaces": ("/rehoming/",), "alerts": ("/settings/", "/accounts/operators/", "/accounts/trail/")}
 
 
 @dataclass(frozen=True)

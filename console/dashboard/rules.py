@@ -10,27 +10,15 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from console.agents.ceilings import is_above_ceiling
 from console.core.templatetags.ui import dollars
 from console.dashboard.facts import Facts
+from console.reviews.incidents import KEY_INCIDENTS
 from console.reviews.models import Incident
-from guard.levels import Level, Trigger
+from guard.levels import Level
 
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
-
-# Stated apart from the guard's own table, so that a fault in that one shows here.
-LEVELS_ALLOWED: dict[str, set[Level]] = {
-    Trigger.AUTOMATIC: {Level.MINIMAL},
-    Trigger.CHAT: {Level.MINIMAL, Level.LOW, Level.MEDIUM},
-    Trigger.DEBUG: set(Level),
-}
-# The worst first.
-KEY_INCIDENTS: tuple[str, ...] = (
-    Incident.Kind.KEY_IN_CHAT,
-    Incident.Kind.KEY_REJECTED,
-    Incident.Kind.UNKNOWN_LABEL,
-    Incident.Kind.UNREGISTERED_KEY,
-)
 
 
 @dataclass(frozen=True)
@@ -115,7 +103,7 @@ def reasoning_is_minimal(facts: Facts) -> Evidence:
     cost = sum(count * facts.prices[Level(level)] for (_trigger, level), count in chats.items())
     figures = [(_("Paid chats logged"), intcomma(chats.total())), (_("Estimated cost"), dollars(cost))]
     for trigger, level in chats:
-        if level not in LEVELS_ALLOWED.get(trigger, LEVELS_ALLOWED[Trigger.CHAT]):
+        if is_above_ceiling(trigger, level):
             query = urlencode({"trigger": trigger, "level": level, "since": facts.since})
             text = _("A chat was granted a level above its ceiling. Reinstall the guard on that agent.")
             return Evidence(

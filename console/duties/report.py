@@ -132,6 +132,10 @@ class Machine(BaseModel):
     source: Literal["drill", "audit"]
     agents: list[AgentDrill] = []
 
+    @property
+    def undrilled(self) -> list[str]:
+        return [row.agent for row in self.agents if not row.steps]
+
 
 class Attested(BaseModel):
     outcome: Outcome

@@ -5,6 +5,7 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from console.core.templatetags.lists import listed
 from console.keys.fields import refuse_keys
 from console.keys.models import Approval
 from console.keys.text import odd_characters, plain
@@ -30,7 +31,7 @@ def clean(label: str) -> str:
         raise ValidationError(_("A label has at most %(most)d characters.") % {"most": MAX_LABEL})
     if odd := odd_characters(label):
         message = _("This label has an invisible or look-alike character: %(names)s. Type it by hand.")
-        raise ValidationError(message % {"names": ", ".join(odd)})
+        raise ValidationError(message % {"names": listed(odd)})
     return label
 
 

@@ -3,6 +3,7 @@
 from django.db import models
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from console.core.encryption import (
     EncryptedDateField,
@@ -16,7 +17,7 @@ class Key(models.Model):
     """What is known about a key, which is never its value."""
 
     class Scope(models.TextChoices):
-        ADMIN = "admin", _("Admin")
+        ADMIN = "admin", pgettext_lazy("a key's scope", "Admin")
         WORKSPACE = "workspace", _("Workspace")
         PEER = "peer", _("Peer")
         SESSION = "session", _("Session")

@@ -10,6 +10,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from console.agents.models import Agent
+from console.core.templatetags.lists import listed
 from console.keys import inventory, labels
 from console.keys.models import Key
 
@@ -72,7 +73,7 @@ def registration_url(fingerprint: str) -> str:
 
 def _warnings(key: Key, agents: list[Agent], today: date, approved: list[str]) -> Iterator[KeyWarning]:
     age = (today - (key.created_on or key.registered_on)).days
-    facts = {"key": key, "agents": _names(agents), "age": age, "limit": ROTATION_AGE_DAYS}
+    facts = {"key": key, "agents": listed(agents), "age": age, "limit": ROTATION_AGE_DAYS}
     if key.fingerprint:
         action = (rotation_url(key.fingerprint), _("Revoke and rotate"))
     else:
@@ -99,9 +100,5 @@ def _warnings(key: Key, agents: list[Agent], today: date, approved: list[str]) -
 
 def _unregistered(fingerprint: str, agents: list[Agent]) -> KeyWarning:
     text = _("Nobody registered the key with fingerprint %(fingerprint)s, which is in use by %(agents)s.")
-    facts = {"fingerprint": fingerprint, "agents": _names(agents)}
+    facts = {"fingerprint": fingerprint, "agents": listed(agents)}
     return KeyWarning(text % facts, registration_url(fingerprint), _("Register this key"))
-
-
-def _names(agents: list[Agent]) -> str:
-    return ", ".join(agent.name for agent in agents)

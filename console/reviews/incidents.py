@@ -15,6 +15,14 @@ from guard.keys import REMOVED
 
 RELAPSE_WITHIN = timedelta(hours=1)
 
+# The worst first.
+KEY_INCIDENTS: tuple[str, ...] = (
+    Incident.Kind.KEY_IN_CHAT,
+    Incident.Kind.KEY_REJECTED,
+    Incident.Kind.UNKNOWN_LABEL,
+    Incident.Kind.UNREGISTERED_KEY,
+)
+
 
 def still_open() -> QuerySet[Incident]:
     """Readable without the master key."""

@@ -96,6 +96,37 @@ def test_the_operator_sees_a_turns_level_and_the_agents_verification(new_agent, 
     assert agent.key.encode() not in kept + console.output.encode()
 
 
+def test_a_running_hermes_verifies_itself_drills_and_takes_a_grant_when_the_console_asks(new_agent, page):
+    agent, member = new_agent(config=SAFE_TOOLS), Member()
+    add_agent(page, agent, "drilled")
+    ask = ("honcho_reasoning", {"query": "teapots", "reasoning_level": "max"})
+
+    with agent.gateway() as gateway:
+        expect(page.locator("#state")).to_contain_text("Protected")
+        open_agent(page, "drilled")
+        page.get_by_role("button", name="Verify now").click()
+        page.get_by_role("link", name="Let a member use high or max").click()
+        page.get_by_label("Member").fill(member.open_id)
+        page.get_by_label("Why").fill("Recall is vague.")
+        page.get_by_role("button", name="Grant it").click()
+        page.goto("/duties/review/")
+        page.get_by_role("button", name="Run the drill").click()
+        # A paid chat changes the counters, which brings the next heartbeat forward.
+        gateway.say(member, CANARY)
+        steps = page.locator("#machine .row", has_text="drilled").locator(".badge")
+        expect(steps).to_have_text(["Passed"] * 6)
+
+        open_agent(page, "drilled")
+        wait_until_shown(page, "In force", "Fresh process Passed 19 of 19")
+        agent.honcho.requests.clear()
+        gateway.say(member, "#debug ask at max", ask)
+        gateway.say(member, "now ask at max without it", ask)
+
+    chats = [request.json for request in agent.honcho.requests if request.path.endswith("/chat")]
+    assert [chat["reasoning_level"] for chat in chats if chat["query"] == "teapots"] == ["high", "low"]
+    assert {chat["reasoning_level"] for chat in chats if chat["query"] != "teapots"} == {"low"}
+
+
 def test_g9_a_401_costs_one_request_and_raises_one_concern(new_agent, page):
     agent = new_agent(config=SAFE_TOOLS)
     add_agent(page, agent, "revoked")

@@ -6,6 +6,7 @@ from django.utils.translation import pgettext
 register = template.Library()
 
 
+@register.simple_tag
 def list_comma() -> str:
     """Chinese has a comma of its own for lists."""
     return pgettext("between the items of a list", ", ")

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from console.core.supervisor import Program
-from console.demo.scenes import agents, audit, duties, keys, rotation
+from console.demo.scenes import accounts, agents, alerts, audit, duties, keys, rotation
 from console.demo.stage import Stage
 
 SCENES: tuple[Callable[[Stage], list[Program]], ...] = (
@@ -12,4 +12,7 @@ SCENES: tuple[Callable[[Stage], list[Program]], ...] = (
     rotation.set_up,
     audit.set_up,
     duties.set_up,
+    accounts.set_up,
+    # Last, since it closes the incidents that the others' history opens.
+    alerts.set_up,
 )

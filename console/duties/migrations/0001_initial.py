@@ -1,5 +1,6 @@
-import console.core.encryption
 from django.db import migrations, models
+
+import console.core.encryption
 
 
 class Migration(migrations.Migration):

@@ -12,7 +12,10 @@ register = template.Library()
 
 
 @register.simple_tag
-def outcome_badge(outcome: Outcome) -> SafeString:
+def outcome_badge(outcome: Outcome, step: str = "") -> SafeString:
+    """Green is for proof, which an operator's word is not."""
+    if step == "attested" and outcome is Outcome.PASS:
+        return badge("attested", _("Attested as expected"))
     return badge(outcome, str(outcome.label))
 
 

@@ -25,7 +25,7 @@ def key_list(request: HttpRequest) -> HttpResponse:
         "warnings": found.warnings,
         "is_in_use": any(entry.agents for entry in found.entries),
         "approved": labels.approved(),
-        "open_incidents": incidents.still_open().count(),
+        "open_incidents": incidents.still_open().filter(kind__in=incidents.KEY_INCIDENTS).count(),
     }
     return render_page(request, "keys/list.html", context)
 

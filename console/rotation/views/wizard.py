@@ -12,6 +12,7 @@ from console.accounts import trail
 from console.accounts.actions import Action
 from console.accounts.roles import is_admin
 from console.accounts.sudo import ask_for_password
+from console.core.templatetags.lists import listed
 from console.keys import labels
 from console.keys.models import Key
 from console.rotation import adoption, services, wording
@@ -82,7 +83,7 @@ def _attempt(request: HttpRequest, found: Rotation, step: str, form: PasteForm) 
         if step != Step.WATCH:
             return {
                 "trouble": _("These agents are not on the new key: %(names)s.")
-                % {"names": ", ".join(pending.names)}
+                % {"names": listed(pending.names)}
             }
     return {}
 
