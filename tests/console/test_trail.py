@@ -91,11 +91,25 @@ def test_tampering_is_found_and_later_entries_do_not_heal_it(write, statements, 
 
 
 @pytest.mark.skipif(connection.vendor != "sqlite", reason="only SQLite stores a value of the wrong type")
-@pytest.mark.parametrize("change", ["\"at\" = 'never'", "\"at\" = '2026-02-31 00:00:00'", "subject = x'ff'"])
-def test_a_value_that_cannot_be_read_is_a_break_and_not_an_error(write, auditor, change):
-    write(3)
-    tamper(f"UPDATE TRAIL SET {change} WHERE number = 2")
-    assert "Entry 2 was changed" in text_of(auditor.get(PAGE))
+@pytest.mark.parametrize(
+    ("change", "finding"),
+    [
+        ("\"at\" = 'never'", "Entry 2 was changed"),
+        ("\"at\" = '2026-02-31 00:00:00'", "Entry 2 was changed"),
+        ("subject = x'ff'", "Entry 2 was changed"),
+        ("subject = CAST(x'ff' AS TEXT)", "Entry 2 was changed"),
+        ("number = 'two'", "Entry 2 was removed"),
+    ],
+)
+def test_a_value_that_cannot_be_read_is_a_break_and_hides_nothing_else(write, auditor, change, finding):
+    write(5)
+    tamper(f"UPDATE TRAIL SET {change} WHERE number = 2", "DELETE FROM TRAIL WHERE number = 4")
+    page = text_of(auditor.get(PAGE))
+    assert finding in page
+    assert "Entry 4 was removed" in page
+    assert "Enrolled an agent sales" in page
+    write()
+    assert trail.head().number == 6
 
 
 def test_a_chain_that_was_sealed_again_without_the_key_is_broken(write):

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from django.db import connection
 from django.utils.translation import gettext as _
 
 from console.accounts.actions import Action
 from console.accounts.models import TrailEntry
 from console.accounts.trail import seals
+from console.accounts.trail.reading import entries
 from console.accounts.trail.seals import START, Head
 
 
@@ -77,17 +77,13 @@ def verify() -> Verification:
     had_key, anchor = bool(seals.keys()), seals.anchor()
     last, breaks = START, list[Break]()
     keys: list[bytes] = []
-    # SQLite stores anything, a date that does not exist included, and then fails the whole chunk.
-    chunk_size = 1 if connection.vendor == "sqlite" else 2000
-    try:
-        for entry in TrailEntry.objects.order_by("number").iterator(chunk_size):
-            if not (keys := keys or seals.keys()):
-                return Verification(START, (Break(Fault.NO_KEY, entry.number, entry.number),))
-            for found in _faults(entry, last, anchor, keys):
-                _note(breaks, found)
-            last = Head(entry.number, entry.digest)
-    except (ValueError, OverflowError):
-        return Verification(last, (*breaks, Break(Fault.CHANGED, last.number + 1, last.number + 1)))
+    numbers = list(TrailEntry.objects.order_by("number").values_list("number", flat=True))
+    for entry in entries(numbers):
+        if not (keys := keys or seals.keys()):
+            return Verification(START, (Break(Fault.NO_KEY, entry.number, entry.number),))
+        for found in _faults(entry, last, anchor, keys):
+            _note(breaks, found)
+        last = Head(entry.number, entry.digest)
     if anchor and anchor.number > last.number:
         breaks.append(Break(Fault.MISSING, last.number + 1, anchor.number))
     if had_key and anchor is None:

@@ -12,6 +12,8 @@ from console.accounts.trail.seals import START, Head
 from guard.keys import KEY_SHAPE
 
 MAX_TEXT = 1200
+# No trail gets this far.
+_BEYOND = 10**17
 # Any number that nothing else in the database locks.
 _POSTGRES_LOCK = int.from_bytes(b"pwtrail")
 
@@ -55,7 +57,13 @@ def append(
 
 def head() -> Head:
     """The last entry's number and digest. The number is 0 while the trail is empty."""
-    last = TrailEntry.objects.order_by("number").values_list("number", "digest").last()
+    # A planted number that has no next one would stop the trail, and with it every sign-in.
+    last = (
+        TrailEntry.objects.filter(number__lt=_BEYOND)
+        .order_by("number")
+        .values_list("number", "digest")
+        .last()
+    )
     return Head(*last) if last else START
 
 

@@ -18,12 +18,9 @@ def entry_list(request: HttpRequest) -> HttpResponse:
     verification = trail.verify()
     chosen = TrailFilter(request.GET, TrailEntry.objects.order_by("-number"))
     # Dropping a filter that cannot be read would pass the whole trail off as its result.
-    page = Paginator(chosen.qs if chosen.is_valid() else [], PAGE_SIZE).get_page(request.GET.get("page"))
-    try:
-        rows = [(entry, verification.doubts(entry.number)) for entry in page]
-    except (ValueError, OverflowError):
-        # A date that was tampered with. The verification names its entry.
-        rows = []
+    numbers = chosen.qs.values_list("number", flat=True) if chosen.is_valid() else []
+    page = Paginator(numbers, PAGE_SIZE).get_page(request.GET.get("page"))
+    rows = [(entry, verification.doubts(entry.number)) for entry in trail.entries(list(page))]
     context = {
         "verification": verification,
         "breaks": verification.breaks[-BREAKS_SHOWN:],
