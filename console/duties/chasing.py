@@ -41,5 +41,5 @@ def _ask_for_what_is_missing(health: Health, month: monthly.Month) -> None:
         Verification.Kind.FRESH if p.host == "hermes" else Verification.Kind.LIVE for p in health.processes
     }
     lately = health.agent.requests.filter(kind=Request.Kind.VERIFY, at__gt=timezone.now() - ASK_AGAIN_AFTER)
-    if wanted - {run.kind for run in month.deciding} and not lately.exists():
+    if wanted - {run.kind for run in month.deciding if run.is_patched} and not lately.exists():
         requests.ask(health, Request.Kind.VERIFY)

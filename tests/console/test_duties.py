@@ -112,6 +112,13 @@ def test_a_live_hermes_is_asked_once_a_day_until_the_month_has_a_fresh_run(sales
     assert reply_to(sales)["verify"] is None
 
 
+def test_a_failed_fresh_run_is_asked_for_again_so_that_a_mended_agent_can_pass(sales):
+    verify(sales, "fresh", "fail")
+    sales.beat()
+    keep_calendar()
+    assert reply_to(sales)["verify"]
+
+
 def test_a_retired_agent_owes_nothing(sales, operator, on):
     on(2025, 2, 20)
     assert overdue() == ["monthly:2025-02:1"]
