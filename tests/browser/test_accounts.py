@@ -8,6 +8,10 @@ from tests.console_fixtures import PASSWORD, Console, watched_page
 
 def join(page, link, name):
     page.goto(link)
+    # The link must outlast a change of language.
+    page.get_by_role("button", name="中文").click()
+    page.get_by_role("button", name="English").click()
+    expect(page.locator("[name=token]")).to_have_value(link.partition("#")[2])
     page.get_by_label("Username").fill(name)
     page.get_by_label("Password", exact=True).fill(PASSWORD)
     page.get_by_label("Password confirmation").fill(PASSWORD)

@@ -57,6 +57,13 @@ def test_the_language_follows_the_browser(db, accepted, language, words):
     assert words in text_of(page)
 
 
+def test_a_page_that_cannot_be_loaded_again_has_no_switch(operator):
+    assert 'action="/language/"' in operator.get("/settings/metrics/").text
+    shown_once = operator.post("/settings/metrics/issue/")
+    assert "It is not shown again" in shown_once.text
+    assert 'action="/language/"' not in shown_once.text
+
+
 def test_the_switch_beats_the_browser_and_lasts(operator):
     back = operator.post("/language/", {"language": "zh-hans", "next": "/agents/"})
     assert back.url == "/agents/"

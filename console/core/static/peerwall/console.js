@@ -72,6 +72,9 @@ function takeTokenFromFragment() {
   if (!invitation || !location.hash) return;
   invitation.querySelector("input").value = location.hash.slice(1);
   invitation.hidden = true;
+  // A redirect keeps the fragment, so the token outlasts a change of language.
+  const language = document.querySelector("[data-language]");
+  if (language) language.action = new URL(location.hash, language.action);
   history.replaceState(null, "", location.pathname);
 }
 takeTokenFromFragment();
