@@ -1,5 +1,6 @@
 """Finds every message that the console looks up. Needs Babel, which only a checkout has."""
 
+import ast
 import io
 import re
 from collections.abc import Iterator
@@ -30,7 +31,8 @@ class Use:
 def find_uses(root: Path) -> Iterator[Use]:
     for file in sorted(root.glob("console/**/*.py")):
         if "migrations" not in file.parts:
-            yield from _uses(file.relative_to(root), file.read_text(encoding="utf-8"))
+            source = file.read_text(encoding="utf-8")
+            yield from _uses(file.relative_to(root), "\n".join([source, *_in_f_strings(source)]))
     for file in sorted(root.glob("templates/**/*.*")):
         calls = templatize(file.read_text(encoding="utf-8"), origin=str(file))
         # What is left of the page keeps its indentation, which Python's tokenizer would refuse.
@@ -38,6 +40,12 @@ def find_uses(root: Path) -> Iterator[Use]:
     # The guard has no gettext, so the console looks the keeper's sentences up by their text.
     for text in KEEPERS_MESSAGES.values():
         yield Use("guard/custody/protocol.py", None, text)
+
+
+def _in_f_strings(source: str) -> list[str]:
+    """To Python 3.11's tokenizer, and so to Babel, an f-string is one string."""
+    nodes = ast.walk(ast.parse(source))
+    return [ast.unparse(node.value) for node in nodes if isinstance(node, ast.FormattedValue)]
 
 
 def _uses(file: Path, source: str) -> Iterator[Use]:

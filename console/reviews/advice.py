@@ -83,8 +83,8 @@ def advise(incident: Incident) -> Advice:
                 _("Verification failed on %(agent)s, so nothing shows that it cannot delete the workspace.")
                 % {"agent": incident.agent},
                 _(
-                    "Apply the fix that the agent's page names, and restart the agent. "
-                    "This closes itself once every running process passes."
+                    "Apply the fix that the agent's page names, restart the agent, and ask it to verify now. "
+                    "This closes itself once it passes."
                 ),
                 reverse("agent", args=[incident.agent_id]),
                 _("See the agent"),

@@ -121,7 +121,7 @@ def test_a_channel_speaks_its_own_language_and_not_the_operator_s(add, hook, mai
     assert "accepted the test" in press_test(operator, add(language="zh-hans"))
     press_test(operator, add("email", **mail_form(mailbox, language="zh-hans")))
     [body], [mail] = hook.bodies, mailbox.mails
-    assert "测试" in body["text"]
+    assert all("测试" in line for line in body["text"].splitlines())
     assert mail.get_content().splitlines() == body["text"].splitlines()
     assert mail["Subject"] == body["text"].splitlines()[0]
 

@@ -81,6 +81,7 @@ def test_messages_are_extracted_as_django_looks_them_up(project, settings):
     ("file", "old", "new", "problem"),
     [
         ("console/code.py", '_("{peers}', '_("New")\n_("{peers}', "Missing: 'New' in console/code.py"),
+        ("console/code.py", '_("{peers}', 'f"[{_(\'New\')}]"\n_("{peers}', "Missing: 'New'"),
         ("console/code.py", "a verb", "a state", "Missing: 'Open'"),
         ("console/code.py", '_("{peers} wrote")', "", "Obsolete: '{peers} wrote'"),
         (catalogue.PO, 'msgid "None yet"', '#~ msgid "Gone"\n#~ msgstr "无"\n\nmsgid "None yet"', "Obsolete"),

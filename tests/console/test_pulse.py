@@ -18,6 +18,7 @@ def test_every_page_names_the_process_that_has_stopped(operator, let_pass, path)
 
     pulse.note(Pulse.Process.BEAT)
     assert "The worker has stopped" in text_of(operator.get(path))
+    assert "No alert is sent" in text_of(operator.get(path))
 
     take_pulse()
     assert "has stopped" not in text_of(operator.get(path))
