@@ -105,12 +105,14 @@ class WebhookForm(ChannelForm):
         try:
             url = httpx.URL(text)
             _validate_host(url.raw_host.decode())
+            # This also decodes any Punycode, which may be malformed.
+            is_local = is_loopback(url.host)
             is_usable = url.scheme in ("http", "https") and 0 < (80 if url.port is None else url.port) < 2**16
         except (httpx.InvalidURL, ValueError, ValidationError):
             is_usable = False
         if not is_usable or " " in text:
             raise ValidationError(_("Give a whole URL that starts with https:// or http://."))
-        if self.kind == Channel.Kind.FEISHU and url.scheme != "https" and not is_loopback(url.host):
+        if self.kind == Channel.Kind.FEISHU and url.scheme != "https" and not is_local:
             raise ValidationError(_("A Feishu bot's URL starts with https://."))
         return text
 

@@ -410,6 +410,7 @@ def test_a_stored_secret_is_kept_only_for_the_same_url(add, hook, operator):
                 "http://[",
             )
         ),
+        *((kind, {"url": "http://xn--/"}, "whole URL") for kind in ("webhook", "feishu")),
         ("feishu", {"url": "http://example.com/hook"}, "starts with https"),
         ("webhook", {"name": f"https://example.com/{HOOK_TOKEN}"}, "cannot hold a URL"),
         ("email", {"host": "example.com:25"}, "without a port"),
