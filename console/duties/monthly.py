@@ -1,7 +1,7 @@
 """The monthly patch verification. It is read from the agents' own reports, so nobody has to record it."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 
 from django.db import models
@@ -10,6 +10,7 @@ from django.db.models.functions import TruncMonth
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from console.agents.heartbeats import live_processes
 from console.agents.models import Agent, Verification
 
 # A guard verifies itself every day, so this only has to outlast a long weekend.
@@ -60,10 +61,16 @@ def calendar(agents: list[Agent], since: date) -> dict[Agent, list[Month]]:
     by_month = defaultdict(list)
     for summary in summaries:
         by_month[summary["agent"], summary["month"]].append((last_runs[summary["last"]], summary["failed"]))
-    return {
+    found = {
         agent: [_month(agent, month, by_month[agent.pk, month], today) for month in months]
         for agent in agents
     }
+    # The last run speaks only for its own process.
+    unpatched = {p.agent_id for p in live_processes(timezone.now()) if p.probes != p.passed_probes}
+    for agent in agents:
+        if agent.pk in unpatched:
+            found[agent][0] = replace(found[agent][0], standing=Standing.FAILED)
+    return found
 
 
 def _month(agent: Agent, month: date, runs: list[tuple[Verification, int]], today: date) -> Month:

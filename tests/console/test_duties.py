@@ -77,6 +77,15 @@ def test_the_last_run_of_each_kind_decides_and_earlier_failures_stay_visible(sal
     assert "1 run failed" in text_of(operator.get("/duties/"))
 
 
+def test_one_process_that_passes_does_not_speak_for_another_that_runs_unpatched(sales, operator):
+    verify(sales, status="fail")
+    verify(sales)
+    sales.beat(checks=[check(status="fail")])
+    assert (months(operator), exceptions(operator)["patches"]) == (["Failed"], "fail")
+    sales.beat()
+    assert months(operator) == ["Passed"]
+
+
 def test_a_run_without_probes_proves_nothing(sales, operator):
     sales.send(sales.verification("live", check("spool.writable")) | {"at": timezone.now().isoformat()})
     assert months(operator) == ["Failed"]
