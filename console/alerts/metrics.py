@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from django.db.models import Count, Sum
-from django.utils import timezone
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
@@ -86,9 +85,7 @@ def _audits() -> Iterator[Metric]:
 
 
 def _background() -> Iterator[Metric]:
-    alive = set(
-        Pulse.objects.filter(at__gte=timezone.now() - pulse.PATIENCE).values_list("process", flat=True)
-    )
+    alive = pulse.alive()
     up: Samples = {(process,): process in alive for process in Pulse.Process.values}
     yield _gauge("process_up", "1 if it gave a sign of life in the last three minutes.", ["process"], up)
 

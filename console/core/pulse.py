@@ -14,7 +14,11 @@ def note(*processes: Pulse.Process) -> None:
         Pulse.objects.update_or_create(process=process, defaults={"at": timezone.now()})
 
 
+def alive() -> set[str]:
+    return set(Pulse.objects.filter(at__gte=timezone.now() - PATIENCE).values_list("process", flat=True))
+
+
 def stopped() -> Pulse.Process | None:
     """Beat comes first, since without it the worker has nothing to answer."""
-    alive = set(Pulse.objects.filter(at__gte=timezone.now() - PATIENCE).values_list("process", flat=True))
-    return next((each for each in (Pulse.Process.BEAT, Pulse.Process.WORKER) if each not in alive), None)
+    running = alive()
+    return next((each for each in (Pulse.Process.BEAT, Pulse.Process.WORKER) if each not in running), None)
