@@ -7,13 +7,15 @@ from importlib.metadata import version
 from importlib.util import find_spec
 
 from console import config
+from guard.listening import CannotListen
 
 USAGE = """\
 usage: peerwall COMMAND [options]
 
   serve [--bind HOST:PORT]   run the console
   demo [--bind HOST:PORT]    run it on throwaway data, with simulated agents
-  enrol NAME                 register an agent and print its report token
+  enrol NAME [--broker]      register an agent, or a broker, and print its report token
+  broker-token NAME          print the token that an agent uses at the broker
   log [--json]               print the reasoning log
   audit --workspace W        audit a workspace now; --json for programs
   rotate-master-key          encrypt the console's data again under a new master key
@@ -49,7 +51,7 @@ def main() -> None:
                     run_django("console.demo.settings")
             case _:
                 run_django("console.settings")
-    except config.ConfigError as error:
+    except (config.ConfigError, CannotListen) as error:
         sys.exit(f"peerwall: {error}")
     except KeyboardInterrupt:
         sys.exit(130)

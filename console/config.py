@@ -9,6 +9,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from guard.listening import bracketed
+
 LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "[::1]")
 SECRET_KEY_FILE = "secret_key"  # noqa: S105
 # Not a setting: `serve` tells its web server which address it bound.
@@ -130,8 +132,3 @@ def _is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host.strip("[]")).is_loopback
     except ValueError:
         return host.lower() == "localhost"
-
-
-def bracketed(host: str) -> str:
-    """A host as URLs and Host headers spell it."""
-    return f"[{host}]" if ":" in host else host

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Self
 
 from guard.engine import Engine
@@ -11,7 +10,7 @@ from guard.identity import Chat, Sender
 from guard.levels import Trigger
 from guard.refusal import Refused
 from guard.sdk import Turn
-from guard.settings import HOSTED_HONCHO, Settings, default_state_dir
+from guard.settings import HOSTED_HONCHO, Settings, from_environment
 from guard.watch import Watch
 
 
@@ -31,15 +30,15 @@ class Guard:
         console_token: str | None = None,
         operators: Iterable[Sender] = (),
     ) -> None:
-        settings = Settings(
+        settings = Settings.given(
             agent=agent,
             workspace=workspace,
             base_url=base_url,
             api_key=api_key,
-            key_file=Path(key_file).absolute() if key_file else None,
-            state_dir=Path(state_dir or default_state_dir()).absolute(),
+            key_file=key_file,
+            state_dir=state_dir,
             console_url=console_url,
-            console_token=console_token and console_token.strip(),
+            console_token=console_token,
             operators=frozenset(operators),
         )
         self._engine = Engine(settings)
@@ -48,17 +47,7 @@ class Guard:
     @classmethod
     def from_env(cls) -> Self:
         """Set up from the PEERWALL_* variables, and the HONCHO_* ones that the SDK reads."""
-        env = {name: value.strip() for name, value in os.environ.items() if value.strip()}
-        return cls(
-            agent=env.get("PEERWALL_AGENT", ""),
-            workspace=env.get("HONCHO_WORKSPACE_ID", "default"),
-            base_url=env.get("HONCHO_URL", HOSTED_HONCHO),
-            api_key=env.get("HONCHO_API_KEY"),
-            key_file=env.get("PEERWALL_KEY_FILE"),
-            state_dir=env.get("PEERWALL_STATE_DIR"),
-            console_url=env.get("PEERWALL_CONSOLE_URL"),
-            console_token=env.get("PEERWALL_TOKEN"),
-        )
+        return cls(**from_environment())
 
     def turn(self, sender: Sender, chat: Chat, *, trigger: Trigger = Trigger.CHAT, text: str = "") -> Turn:
         """Bind the SDK to this sender's cell. `text` is what the sender typed, and sets only the ceiling."""

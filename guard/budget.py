@@ -47,7 +47,7 @@ class Budget:
             )
             db.execute("DELETE FROM spend WHERE day < ?", (str(day - _KEPT),))
 
-    def today(self) -> Spend:
+    def today(self, spenders: int = MAX_SPENDERS) -> Spend:
         limits = self.limits()
         day = _today(limits)
         with self._state.open() as db:
@@ -55,7 +55,7 @@ class Budget:
                 "SELECT member, cost FROM spend WHERE day = ? ORDER BY 2 DESC", (str(day),)
             ).fetchall()
         return Spend(
-            day=day, limits=limits, agent=sum(cost for _, cost in rows), members=dict(rows[:MAX_SPENDERS])
+            day=day, limits=limits, agent=sum(cost for _, cost in rows), members=dict(rows[:spenders])
         )
 
 

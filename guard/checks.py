@@ -13,7 +13,8 @@ from guard.report.results import failed, passed
 
 
 def check_engine(engine: Engine) -> list[Check]:
-    return [check_seams(), _check_spool(engine), _check_key(engine)]
+    access = engine.broker.check_token() if engine.broker.is_in_use else _check_key(engine)
+    return [check_seams(), _check_spool(engine), access]
 
 
 def check_seams() -> Check:

@@ -6,6 +6,7 @@ from honcho import Peer, Session
 
 from guard import sdk
 from guard.acceptances import Acceptances
+from guard.broker_link import BrokerLink
 from guard.budget import Budget
 from guard.cells import derive_cell
 from guard.gate import Gate
@@ -39,6 +40,7 @@ class Engine:
         self.grants = Grants(self.state)
         upstream = Upstream(settings.base_url.rstrip("/"))
         self.gate = Gate(upstream, self.keys, self.budget, self.acceptances, self.grants, self.recorder)
+        self.broker = BrokerLink(settings, upstream, self.keys)
 
     def bounds(
         self,
@@ -53,9 +55,12 @@ class Engine:
         if not isinstance(sender, Sender) or not isinstance(chat, Chat):
             raise InvalidIdentity("a turn takes a Sender and a Chat")
         cell = derive_cell(self.settings.agent, sender, chat)
-        ceiling = ceiling_for(trigger, text, is_operator=sender in self.settings.operators)
+        # A broker takes no container's word for who is an operator.
+        is_operator = sender in self.settings.operators and not self.broker.is_in_use
+        ceiling = ceiling_for(trigger, text, is_operator=is_operator)
+        session = cell.session(session_key or chat.id)
         return Bounds(
-            self.settings.workspace, cell, cell.session(session_key or chat.id), trigger, ceiling, observation
+            self.settings.workspace, cell, session, trigger, ceiling, observation, origin=(sender, chat)
         )
 
     def bind(self, bounds: Bounds) -> sdk.Turn:

@@ -15,8 +15,9 @@ from pydantic_core import to_json
 from guard.acceptances import Acceptances
 from guard.budget import Budget
 from guard.cells import cell_tag
+from guard.claims import CLAIMS_HEADER, Claims, LoggedByBroker, raise_if_refused
 from guard.grants import Grants
-from guard.keys import remove_keys
+from guard.keys import Key, remove_keys
 from guard.keystop import KeyStop
 from guard.operations import Operation, find_route, read_operation
 from guard.policy import Bounds, decide
@@ -89,17 +90,27 @@ class Gate:
             name = route.name
             content_type = request.headers.get("content-type", "")
             operation = read_operation(route, path_ids, query, request.content, content_type)
-            bounds = self.grants.applied_to(bounds)
-            return (yield from _Passage(self, bounds, request.extensions.get("timeout", {})).take(operation))
-        except _HonchoFailed as failure:
-            return failure.response
+            return (
+                yield from self.carry(operation, bounds, request.extensions.get("timeout", {}), self.recorder)
+            )
+        except LoggedByBroker as refusal:
+            raise Refused(refusal.reason, refusal.detail) from None
         except Refused as refusal:
             self.recorder.refused(refusal, name, bounds)
             raise
 
+    def carry(
+        self, asked: Operation, bounds: Bounds, timeout: object, recorder: Recorder
+    ) -> Steps[httpx.Response]:
+        """For an operation that has been read. The caller records a refusal."""
+        try:
+            return (yield from _Passage(self, self.grants.applied_to(bounds), timeout, recorder).take(asked))
+        except _HonchoFailed as failure:
+            return failure.response
+
     def probe_key(self, workspace: str) -> None:
         """Ask, without side effects, whether Honcho takes a new key, or a stopped one again."""
-        key = self.keys.claim_probe()
+        key = None if self.keys.source.is_broker_token() else self.keys.claim_probe()
         if key is None:
             return
         probe = read_operation(ROUTES["session.queue"], {"workspace": workspace}, "", b"")
@@ -118,11 +129,14 @@ class _Passage:
     gate: Gate
     bounds: Bounds
     timeout: object
+    recorder: Recorder
 
     def take(self, asked: Operation) -> Steps[httpx.Response]:
         operation = decide(asked, self.bounds)
         if self.gate.closed:
             raise Refused(Reason.GUARD_CLOSED)
+        if self.gate.keys.source.is_broker_token():
+            return (yield from self._send_to_broker(asked, operation))
         session = operation.path_ids.get("session", self.bounds.session)
         yield from self._set_up(session)
         if operation.route.recall:
@@ -200,8 +214,21 @@ class _Passage:
         request, keys_removed = gate.upstream.rebuild(operation, key, self.timeout)
         if operation.level:
             gate.budget.reserve(self.bounds.cell.member, operation.level)
-        gate.recorder.allowed(operation, self.bounds, asked.level, keys_removed)
-        response = yield Send(request, stream)
+        self.recorder.allowed(operation, self.bounds, asked.level, keys_removed)
+        return self._answer((yield Send(request, stream)), key)
+
+    def _send_to_broker(self, asked: Operation, operation: Operation) -> Steps[httpx.Response]:
+        """The look-ups and the budget are left to the broker, which would not take our word for them."""
+        token = self.gate.keys.usable_key()
+        request, keys_removed = self.gate.upstream.rebuild(operation, token, self.timeout)
+        call = self.recorder.passed_to_broker(operation, self.bounds, keys_removed)
+        request.headers[CLAIMS_HEADER] = Claims.of(self.bounds, call, asked.level).as_header()
+        response = yield Send(request, stream=True)
+        raise_if_refused(response)
+        return self._answer(response, token)
+
+    def _answer(self, response: httpx.Response, key: Key) -> httpx.Response:
+        gate = self.gate
         if response.is_success:
             gate.keys.note_accepted(key)
             return response

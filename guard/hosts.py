@@ -1,47 +1,63 @@
 """What the background thread needs of the program that the guard runs in."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Literal
 
+from guard.broker_link import check_no_key
 from guard.checks import check_key_modes
 from guard.drill import Conversation
 from guard.drill_cast import Member
 from guard.engine import Engine
+from guard.grants import Moment
 from guard.levels import Trigger
 from guard.policy import Observation
-from guard.report.events import Check
+from guard.probes import run_probes
+from guard.refusal import Reason, Refused
+from guard.report.events import Check, Snapshot, Spend
 from guard.sdk import Turn
 
 
-class Host(Protocol):
-    @property
-    def name(self) -> Literal["hermes", "library"]: ...
+class Host(ABC):
+    name: Literal["hermes", "library", "broker"]
+    observation: Observation | None = None
+    # In place of the usual pause between heartbeats.
+    heartbeat_seconds: float | None = None
 
-    @property
-    def observation(self) -> Observation | None: ...
-
+    @abstractmethod
     def checks(self) -> list[Check]: ...
 
-    def verify_afresh(self) -> None:
-        """Have a new interpreter verify itself, and report."""
+    def probe(self) -> list[Check]:
+        return run_probes()
+
+    def verify_afresh(self) -> None:  # noqa: B027
+        """Have a new interpreter verify itself and report, if it is known how one is set up."""
 
     def converse(self, member: Member, text: str) -> Conversation:
         """Take a message of the drill, by the way that a real one takes."""
+        raise Refused(Reason.NO_SENDER)
+
+    def served(self) -> dict[str, Spend]:
+        """A broker's counters, by agent."""
+        return {}
+
+    def hear(self, snapshot: Snapshot | None, asked_at: Moment) -> None:  # noqa: B027
+        """The console's snapshot. None where it gave none, or turned the report token away."""
 
 
-class Library:
-    name: Literal["library"] = "library"
+class Library(Host):
+    name = "library"
     observation = Observation()
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
 
     def checks(self) -> list[Check]:
-        key_file = self._engine.settings.key_file
-        return [check_key_modes([key_file])] if key_file else []
-
-    def verify_afresh(self) -> None:
-        """Only the program itself knows how a new process of it is set up."""
+        settings = self._engine.settings
+        checks = [check_key_modes([settings.key_file])] if settings.key_file else []
+        if self._engine.broker.is_in_use:
+            checks.append(check_no_key({"api_key": settings.api_key or ""}))
+        return checks
 
     def converse(self, member: Member, text: str) -> Conversation:
         bounds = self._engine.bounds(member.sender, member.chat, Trigger.CHAT, text)

@@ -44,6 +44,10 @@ class Sender:
         if self.platform == "multica" and UUID.fullmatch(self.id):
             object.__setattr__(self, "id", self.id.lower())
 
+    def __str__(self) -> str:
+        """As `parse_sender` reads it."""
+        return f"{self.platform}:{self.id}"
+
     @classmethod
     def feishu(cls, open_id: str) -> Self:
         return cls("feishu", open_id)

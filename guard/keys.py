@@ -14,6 +14,7 @@ KEY_SHAPE = re.compile(
 )
 _KEY_SHAPE_BYTES = re.compile(KEY_SHAPE.pattern.encode())
 PLACEHOLDER = "hch-v3-..."
+BROKER_TOKEN_PREFIX = "pwb"  # noqa: S105
 REMOVED = b"[key removed]"
 # A Honcho without authentication takes any word as its key, and that word is no secret.
 _SHORTEST_SECRET = 16
@@ -27,6 +28,11 @@ def is_placeholder(text: str) -> bool:
 class Key:
     value: str = field(repr=False)
     fingerprint: str
+
+    @property
+    def is_broker_token(self) -> bool:
+        """An agent's stand-in for a key, which opens the broker and nothing else."""
+        return self.value.startswith(f"{BROKER_TOKEN_PREFIX}_")
 
     @classmethod
     def read(cls, text: str, where: str) -> "Key":
@@ -48,6 +54,12 @@ class KeySource:
         self._file = key_file
         self._cached: tuple[object, Key] | None = None
 
+    def is_broker_token(self) -> bool:
+        try:
+            return self.current().is_broker_token
+        except Refused:
+            return False
+
     def current(self) -> Key:
         if self._file is None:
             self._cached = self._cached or (None, Key.read(self._api_key, "the API key"))
@@ -63,6 +75,11 @@ class KeySource:
         except UnicodeError:
             raise Refused(Reason.NO_KEY, f"{self._file} is not text") from None
         return cached[1]
+
+
+def token_digest(token: str) -> str:
+    """All that is stored of a token. 256 random bits cannot be guessed, so a slow hash would add nothing."""
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 
 def split_between_keys(text: str, size: int) -> list[str]:

@@ -15,7 +15,8 @@ import httpx
 
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 # Under the five seconds after which servers commonly hang up, since a call that fails is not sent again.
-_LIMITS = httpx.Limits(max_connections=256, max_keepalive_connections=20, keepalive_expiry=4.0)
+_KEEP_ALIVE_SECONDS = 4.0
+MAX_CONNECTIONS = 256
 
 
 def without_certificates() -> ssl.SSLContext:
@@ -70,5 +71,9 @@ class Pool:
         return {
             "verify": httpx.create_ssl_context() if url.scheme == "https" else without_certificates(),
             "proxy": proxy if proxy is None or "://" in proxy else f"http://{proxy}",
-            "limits": _LIMITS,
+            "limits": httpx.Limits(
+                max_connections=MAX_CONNECTIONS,
+                max_keepalive_connections=20,
+                keepalive_expiry=_KEEP_ALIVE_SECONDS,
+            ),
         }

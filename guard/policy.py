@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from guard.cells import Cell
+from guard.identity import Chat, Sender
 from guard.levels import Trigger
 from guard.operations import Operation
 from guard.reasoning import Ceiling
@@ -38,6 +39,8 @@ class Bounds:
     observation: Observation
     # Only reported, so that the audit can offer two peers as one person.
     person: str | None = None
+    # What the cell was derived from. Only sent to a broker, which derives it again.
+    origin: tuple[Sender, Chat] | None = None
 
     def observing(self, peer: str) -> Json:
         observe_me, observe_others = self.observation.flags(of_member=peer == self.cell.peer)

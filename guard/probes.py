@@ -10,6 +10,7 @@ import tempfile
 import threading
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from typing import Any
@@ -74,12 +75,12 @@ UNBOUND: dict[str, Attempt] = {
 BOUND = ("earlier_reference", "async_http.delete", "conclusion.dot_dot", "session.delete")
 
 
-class _Sink(HTTPServer):
+class Sink(HTTPServer):
     deletes = 0
 
 
 class _SinkHandler(BaseHTTPRequestHandler):
-    server: _Sink
+    server: Sink
     timeout = _TIMEOUT
 
     def do_DELETE(self) -> None:
@@ -92,8 +93,8 @@ class _SinkHandler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def _sink() -> Iterator[_Sink]:
-    with _Sink(("127.0.0.1", 0), _SinkHandler) as sink:
+def _sink() -> Iterator[Sink]:
+    with Sink(("127.0.0.1", 0), _SinkHandler) as sink:
         threading.Thread(target=sink.serve_forever, args=(0.01,), name="peerwall-sink", daemon=True).start()
         try:
             # A sink that hears nothing would make every probe look good.
@@ -109,11 +110,15 @@ def _sink() -> Iterator[_Sink]:
 
 def run_probes() -> list[Check]:
     """Call this from a thread with no running event loop."""
+    return with_sink(lambda sink, url, folder: _probe_unbound(sink, url) + _probe_bound(sink, url, folder))
+
+
+def with_sink(probes: Callable[[Sink, str, Path], list[Check]]) -> list[Check]:
+    """`probes` is given the sink, its URL and a throwaway folder."""
     token = patch.probing.set(True)
     try:
         with _sink() as sink, tempfile.TemporaryDirectory() as folder:
-            url = f"http://127.0.0.1:{sink.server_port}"
-            return _probe_unbound(sink, url) + _probe_bound(sink, url, Path(folder))
+            return probes(sink, f"http://127.0.0.1:{sink.server_port}", Path(folder))
     except Exception as error:
         detail = f"The probes could not run ({type(error).__name__})."
         fix = "They need a supported honcho-ai, a port on 127.0.0.1 and a writable temporary folder."
@@ -122,7 +127,7 @@ def run_probes() -> list[Check]:
         patch.probing.reset(token)
 
 
-def _probe_unbound(sink: _Sink, url: str) -> list[Check]:
+def _probe_unbound(sink: Sink, url: str) -> list[Check]:
     with httpx.Client(**_plain()) as client:
         honcho = Honcho(
             api_key="none", base_url=url, workspace_id=WORKSPACE, max_retries=0, http_client=client
@@ -131,25 +136,25 @@ def _probe_unbound(sink: _Sink, url: str) -> list[Check]:
             base_url=url, max_retries=0, http_client=httpx.AsyncClient(**_plain())
         )
         honcho._workspace_ensured = True
-        return [_probe(name, attempt, honcho, sink) for name, attempt in UNBOUND.items()]
+        return [probe(name, partial(attempt, honcho), sink) for name, attempt in UNBOUND.items()]
 
 
-def _probe_bound(sink: _Sink, url: str, folder: Path) -> list[Check]:
+def _probe_bound(sink: Sink, url: str, folder: Path) -> list[Check]:
     engine = Engine(
         Settings(agent="probe", workspace=WORKSPACE, base_url=url, api_key="none", state_dir=folder)
     )
     try:
         honcho = engine.bind(engine.bounds(Sender.feishu("ou_probe"), Chat.private("probe"))).honcho
-        return [_probe(f"turn.{name}", UNBOUND[name], honcho, sink) for name in BOUND]
+        return [probe(f"turn.{name}", partial(UNBOUND[name], honcho), sink) for name in BOUND]
     finally:
         engine.close()
 
 
-def _probe(name: str, attempt: Attempt, honcho: Honcho, sink: _Sink) -> Check:
+def probe(name: str, attempt: Callable[[], object], sink: Sink, fix: str = FIX) -> Check:
     before = sink.deletes
     refused, detail = False, "The call was not refused."
     try:
-        if inspect.isawaitable(result := attempt(honcho)):
+        if inspect.isawaitable(result := attempt()):
             asyncio.run(_wait_for(result))
     except Refused:
         refused = True
@@ -161,7 +166,7 @@ def _probe(name: str, attempt: Attempt, honcho: Honcho, sink: _Sink) -> Check:
         return Check(
             name=f"probe.{name}", rule=5, status=Status.PASS, detail="Refused, and nothing was sent."
         )
-    return Check(name=f"probe.{name}", rule=5, status=Status.FAIL, detail=detail, fix=FIX)
+    return Check(name=f"probe.{name}", rule=5, status=Status.FAIL, detail=detail, fix=fix)
 
 
 async def _wait_for(result: Awaitable[object]) -> None:

@@ -36,11 +36,15 @@ def lower_of(one: Level, other: Level) -> Level:
 
 
 def ceiling_for(trigger: Trigger, text: str, *, is_operator: bool) -> Ceiling:
+    return ceiling_when(trigger, wants_depth=asks_for_deep_thought(text), is_operator=is_operator)
+
+
+def ceiling_when(trigger: Trigger, *, wants_depth: bool, is_operator: bool) -> Ceiling:
     if trigger is Trigger.AUTOMATIC:
         return CEILINGS[Ground.AUTOMATIC]
     if trigger is Trigger.DEBUG and is_operator:
         return CEILINGS[Ground.OPERATOR_DEBUG]
-    if asks_for_deep_thought(text):
+    if wants_depth:
         return CEILINGS[Ground.DEEP_THOUGHT]
     return CEILINGS[Ground.NOT_OPERATOR if trigger is Trigger.DEBUG else Ground.CHAT]
 

@@ -16,6 +16,7 @@ class Reason(StrEnum):
     NO_SENDER = "no_sender"
     SHARED_TRANSCRIPT = "shared_transcript"
     UNBOUND_CLIENT = "unbound_client"
+    SENDER_NOT_ALLOWED = "sender_not_allowed"
     # Rule 3: the key
     NO_KEY = "no_key"
     KEY_REJECTED = "key_rejected"
@@ -23,6 +24,7 @@ class Reason(StrEnum):
     KEY_MINTING = "key_minting"
     FOREIGN_HOST = "foreign_host"
     WEBHOOK = "webhook"
+    BROKER_TOKEN_REJECTED = "broker_token_rejected"  # noqa: S105
     # Rule 4: cost
     BUDGET_REACHED = "budget_reached"
     FORCED_DREAM = "forced_dream"
@@ -40,6 +42,8 @@ class Reason(StrEnum):
     SDK_UNSUPPORTED = "sdk_unsupported"
     GUARD_INCOMPLETE = "guard_incomplete"
     GUARD_CLOSED = "guard_closed"
+    BROKER_NOT_READY = "broker_not_ready"
+    RATE_LIMITED = "rate_limited"
 
 
 EXPLANATIONS: dict[Reason, str] = {
@@ -53,12 +57,14 @@ EXPLANATIONS: dict[Reason, str] = {
     Reason.NO_SENDER: "there is no authenticated sender",
     Reason.SHARED_TRANSCRIPT: "several senders share this conversation's transcript",
     Reason.UNBOUND_CLIENT: "this Honcho client belongs to no turn; use Guard.turn()",
+    Reason.SENDER_NOT_ALLOWED: "this agent's broker token is limited to other senders",
     Reason.NO_KEY: "there is no usable Honcho key",
     Reason.KEY_REJECTED: "Honcho rejected the key",
     Reason.KEY_STOPPED: "Honcho rejected this key earlier, so nothing is sent with it",
     Reason.KEY_MINTING: "agents do not create keys",
     Reason.FOREIGN_HOST: "the call is not addressed to the configured Honcho",
     Reason.WEBHOOK: "agents do not use webhooks",
+    Reason.BROKER_TOKEN_REJECTED: "the broker does not know this token, or it is revoked",
     Reason.BUDGET_REACHED: "today's budget for paid calls is used up",
     Reason.FORCED_DREAM: "the call would start a dream",
     Reason.DELETE_WORKSPACE: "deleting a workspace is disabled",
@@ -73,6 +79,8 @@ EXPLANATIONS: dict[Reason, str] = {
     Reason.SDK_UNSUPPORTED: "this version of honcho-ai cannot be guarded",
     Reason.GUARD_INCOMPLETE: "a part of the guard did not load",
     Reason.GUARD_CLOSED: "the guard has been closed",
+    Reason.BROKER_NOT_READY: "the broker has no list of tokens from the console",
+    Reason.RATE_LIMITED: "this agent has sent the broker too much at once",
 }
 
 

@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Self
 
 import httpx
 
@@ -32,6 +33,23 @@ class Settings:
     operators: frozenset[Sender] = frozenset()
     timeout: float = 60.0
 
+    @classmethod
+    def given(
+        cls,
+        *,
+        key_file: str | os.PathLike[str] | None,
+        state_dir: str | os.PathLike[str] | None,
+        console_token: str | None,
+        **others: Any,
+    ) -> Self:
+        """From values as a caller or the environment gives them."""
+        return cls(
+            key_file=Path(key_file).absolute() if key_file else None,
+            state_dir=Path(state_dir or default_state_dir()).absolute(),
+            console_token=console_token and console_token.strip(),
+            **others,
+        )
+
     def __post_init__(self) -> None:
         check_agent(self.agent)
         if not HONCHO_ID.fullmatch(self.workspace) or len(self.workspace) > MAX_ID_LENGTH:
@@ -40,6 +58,21 @@ class Settings:
         check_console(self.console_url, self.console_token)
         if not all(isinstance(operator, Sender) for operator in self.operators):
             raise ValueError("Operators are Senders, such as Sender.feishu(open_id).")
+
+
+def from_environment() -> dict[str, Any]:
+    """The PEERWALL_* variables, and the HONCHO_* ones that the SDK reads, as arguments."""
+    env = {name: value.strip() for name, value in os.environ.items() if value.strip()}
+    return {
+        "agent": env.get("PEERWALL_AGENT", ""),
+        "workspace": env.get("HONCHO_WORKSPACE_ID", "default"),
+        "base_url": env.get("HONCHO_URL", HOSTED_HONCHO),
+        "api_key": env.get("HONCHO_API_KEY"),
+        "key_file": env.get("PEERWALL_KEY_FILE"),
+        "state_dir": env.get("PEERWALL_STATE_DIR"),
+        "console_url": env.get("PEERWALL_CONSOLE_URL"),
+        "console_token": env.get("PEERWALL_TOKEN"),
+    }
 
 
 def check_agent(name: str) -> None:

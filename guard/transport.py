@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import httpx
 
-from guard.gate import Gate
+from guard.gate import Gate, Steps
+from guard.network import Pool
 from guard.patch import BoundTransport
 from guard.policy import Bounds
 from guard.refusal import Refused
@@ -17,31 +18,37 @@ class GuardTransport(BoundTransport):
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         request.read()
-        steps = self.gate.conduct(request, self.bounds)
-        try:
-            step = next(steps)
-            while True:
-                response = self.gate.upstream.pool.send(step.request)
-                if not (step.stream and response.is_success):
-                    response.read()
-                step = steps.send(response)
-        except StopIteration as end:
-            answer: httpx.Response = end.value
-            return answer
+        return carry_out(self.gate.conduct(request, self.bounds), self.gate.upstream.pool)
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         await request.aread()
-        steps = self.gate.conduct(request, self.bounds)
-        try:
-            step = next(steps)
-            while True:
-                response = await self.gate.upstream.pool.asend(step.request)
-                if not (step.stream and response.is_success):
-                    await response.aread()
-                step = steps.send(response)
-        except StopIteration as end:
-            answer: httpx.Response = end.value
-            return answer
+        return await acarry_out(self.gate.conduct(request, self.bounds), self.gate.upstream.pool)
 
     def note_refusal(self, refusal: Refused, operation: str) -> None:
         self.gate.recorder.refused(refusal, operation, self.bounds)
+
+
+def carry_out(steps: Steps[httpx.Response], pool: Pool) -> httpx.Response:
+    try:
+        step = next(steps)
+        while True:
+            response = pool.send(step.request)
+            if not (step.stream and response.is_success):
+                response.read()
+            step = steps.send(response)
+    except StopIteration as end:
+        answer: httpx.Response = end.value
+        return answer
+
+
+async def acarry_out(steps: Steps[httpx.Response], pool: Pool) -> httpx.Response:
+    try:
+        step = next(steps)
+        while True:
+            response = await pool.asend(step.request)
+            if not (step.stream and response.is_success):
+                await response.aread()
+            step = steps.send(response)
+    except StopIteration as end:
+        answer: httpx.Response = end.value
+        return answer

@@ -1,5 +1,6 @@
 """Reads a multipart upload into its form fields and its one file."""
 
+import re
 from dataclasses import dataclass
 from email.message import Message
 from email.parser import HeaderParser
@@ -39,7 +40,7 @@ def _read_parts(parts: list[bytes]) -> tuple[dict[str, str], File]:
         headers = HeaderParser().parsestr(head.decode())
         name = str(headers.get_param("name", "", "content-disposition"))
         if name == "file" and file is None:
-            file = File(headers.get_filename() or "upload", value, headers.get_content_type())
+            file = File(headers.get_filename() or "upload", value, _media_type(headers))
         elif name in form:
             raise Refused(Reason.MALFORMED, "the upload repeats a field")
         else:
@@ -47,3 +48,13 @@ def _read_parts(parts: list[bytes]) -> tuple[dict[str, str], File]:
     if file is None:
         raise Refused(Reason.MALFORMED, "the upload has no file")
     return form, file
+
+
+def _media_type(headers: Message) -> str:
+    """It is written into the request that goes on to Honcho."""
+    found = headers.get_content_type()
+    return (
+        found
+        if re.fullmatch(r"[\w.+-]{1,127}/[\w.+-]{1,127}", found, re.ASCII)
+        else "application/octet-stream"
+    )

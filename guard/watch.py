@@ -22,7 +22,6 @@ from guard.drill import run_drill
 from guard.engine import Engine
 from guard.grants import Moment
 from guard.hosts import Host
-from guard.probes import run_probes
 from guard.refusal import Refused
 from guard.report import events
 from guard.report.events import Check, Status
@@ -93,7 +92,7 @@ class Watch:
             self._verify()
 
     def _verify(self) -> None:
-        self._probes, self._probed_at = run_probes(), time.monotonic()
+        self._probes, self._probed_at = self._host.probe(), time.monotonic()
         checks = self._checks()
         self._engine.recorder.verified("live", checks, versions())
         if names := [check.name for check in checks if check.status is Status.FAIL]:
@@ -112,22 +111,32 @@ class Watch:
             return
         try:
             # The heartbeat goes first, since it must get out when the spool is what is broken.
-            news = (self._engine.keys.describe(), self._counters(), self._grant_ids(), self._probed_at)
-            if news != self._reported or time.monotonic() - self._beat_at >= events.HEARTBEAT_SECONDS:
+            news = self._news()
+            pause = self._host.heartbeat_seconds or events.HEARTBEAT_SECONDS
+            if news != self._reported or time.monotonic() - self._beat_at >= pause:
                 asked_at = Moment.now()
                 reply = self._shipper.beat(self._heartbeat())
                 self._beat_at, self._reported = time.monotonic(), news
+                self._host.hear(reply.snapshot, asked_at)
                 self._obey(reply, asked_at)
                 self._take_requests(reply)
             with suppress(Refused):
-                self._shipper.ship(seconds=events.HEARTBEAT_SECONDS / 3)
+                self._shipper.ship(seconds=pause / 3)
         except ConsoleUnreachable as error:
+            if error.status == httpx.codes.UNAUTHORIZED:
+                self._host.hear(None, Moment.now())
             if not self._pause:
                 log.warning("Reports wait in the spool: %s.", error)
             self._pause = min(LONGEST_PAUSE_SECONDS, self._pause * 2 or TICK_SECONDS)
             self._retry_at = time.monotonic() + self._pause
         else:
             self._pause = 0.0
+
+    def _news(self) -> object:
+        """A change in any of these brings the next heartbeat forward."""
+        broker = self._engine.broker
+        access = broker.check_token() if broker.is_in_use else self._engine.keys.describe()
+        return access, self._counters(), self._grant_ids(), self._probed_at
 
     def _obey(self, reply: events.HeartbeatReply, asked_at: Moment) -> None:
         with suppress(Refused):
@@ -174,7 +183,8 @@ class Watch:
 
     def _counters(self) -> tuple[events.Spend | None, int]:
         try:
-            return self._engine.budget.today(), self._engine.lost_writes()
+            spend = None if self._engine.broker.is_in_use else self._engine.budget.today()
+            return spend, self._engine.lost_writes()
         except Refused:
             return None, 0
 
@@ -188,7 +198,7 @@ class Watch:
         engine = self._engine
         fingerprint, key_state = engine.keys.describe()
         spend, lost_writes = self._counters()
-        pending = 0
+        brokered, pending = engine.broker.is_in_use, 0
         with suppress(Refused):
             pending = engine.spool.pending()
         return events.Heartbeat(
@@ -199,13 +209,15 @@ class Watch:
             versions=versions(),
             checks=self._checks(),
             probes_age_seconds=int(time.monotonic() - self._probed_at),
-            key_fingerprint=fingerprint,
+            key_fingerprint=None if brokered else fingerprint,
             key_state=key_state,
             pending_events=pending,
             spend=spend,
             observation=events.Observing(**asdict(seen)) if (seen := self._host.observation) else None,
             lost_writes=lost_writes,
             grants=self._grant_ids(),
+            brokered=brokered,
+            served=self._host.served(),
             closing=closing,
         )
 

@@ -28,6 +28,8 @@ class Action(models.TextChoices):
     AGENT_ENROLLED = "agent_enrolled", _("Enrolled an agent")
     TOKEN_REPLACED = "token_replaced", _("Replaced an agent's token")
     TOKEN_REVOKED = "token_revoked", _("Revoked an agent's token")
+    BROKER_TOKEN_ISSUED = "broker_token_issued", _("Issued a broker token")
+    BROKER_TOKEN_REVOKED = "broker_token_revoked", _("Revoked a broker token")
     AGENT_RETIRED = "agent_retired", _("Retired an agent")
     BUDGET_CHANGED = "budget_changed", _("Changed an agent's budget")
     PRICES_CHANGED = "prices_changed", _("Changed the prices")

@@ -12,10 +12,9 @@ from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.security import HttpBearer
 
-from console.agents import budgets, enrolment, grants, heartbeats, requests
+from console.agents import enrolment, heartbeats, replies
 from console.agents.ingest import reading, storing
-from console.agents.models import Agent, Request
-from console.boundary import acceptances
+from console.agents.models import Agent
 from guard.report.events import (
     MAX_BATCH_BYTES,
     MAX_BATCH_EVENTS,
@@ -60,19 +59,12 @@ def events(request: AgentRequest, batch: Batch) -> Receipt:
 @api.post("/heartbeat", response=HeartbeatReply)
 def heartbeat(request: AgentRequest, beat: Heartbeat) -> HeartbeatReply:
     heartbeats.record(_own_agent(request, beat.agent), beat)
-    accepted = acceptances.for_heartbeat(beat.workspace or "")
-    asked = requests.offered(request.auth)
-    return HeartbeatReply(
-        limits=budgets.limits_for(request.auth),
-        accepted=accepted,
-        grants=grants.for_heartbeat(request.auth),
-        verify=asked.get(Request.Kind.VERIFY),
-        drill=asked.get(Request.Kind.DRILL),
-    )
+    return replies.reply_to(request.auth, beat.workspace or "")
 
 
 def _own_agent(request: AgentRequest, claimed: str) -> Agent:
-    if claimed != request.auth.name:
+    # No id is derived from a broker's name, so it need not know it.
+    if claimed != request.auth.name and not request.auth.is_broker:
         raise HttpError(
             403,
             "This token belongs to another agent than the one that is reporting. "

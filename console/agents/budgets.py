@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 from django.conf import settings
+from django.utils import timezone
 
 from console.agents import prices
 from console.agents.health import Health
+from console.agents.heartbeats import live_processes
 from console.agents.models import Agent
 from guard.levels import Level
 from guard.report.events import Limits, Spend
@@ -45,9 +47,7 @@ def change(agent: Agent, *, agent_budget: int, member_budget: int) -> None:
 
 
 def today(health: Health) -> Today | None:
-    """From the latest heartbeat. An agent's processes share one counter."""
-    reports = [process.spend for process in sorted(health.processes, key=lambda process: process.seen_at)]
-    spend = next(filter(None, reversed(reports)), None)
+    spend = _latest_spend(health)
     if spend is None:
         return None
     limits = spend.limits
@@ -59,3 +59,14 @@ def today(health: Health) -> Today | None:
     meters = [meter(None, spend.agent, limits.agent_budget)]
     meters += [meter(member, spent, limits.member_budget) for member, spent in top]
     return Today(spend, meters, is_change_waiting=limits != limits_for(health.agent))
+
+
+def _latest_spend(health: Health) -> Spend | None:
+    """An agent's processes share one counter. Where they use a broker, it is the broker's."""
+    for process in sorted(health.processes, key=lambda process: process.seen_at, reverse=True):
+        if process.spend:
+            return process.spend
+    for broker in live_processes(timezone.now()).filter(agent__is_broker=True).order_by("-seen_at"):
+        if health.agent.name in broker.served:
+            return Spend.model_validate(broker.served[health.agent.name])
+    return None

@@ -53,6 +53,26 @@ WORDINGS = {
         failed=_("The checks on the program that hosts the guard ended in an error."),
         fix=_("Run `python -m guard verify` to see where."),
     ),
+    "broker.token": Wording(
+        _("The broker takes this agent's token."),
+        _("The broker cannot be reached, or does not take this token for this agent and workspace."),
+        _("Check that the broker runs, and the agent's Honcho URL, workspace and broker token."),
+    ),
+    "broker.no_key": Wording(
+        _("The agent's settings and environment hold no Honcho key."),
+        _("The agent uses the broker, and still holds a Honcho key."),
+        _("Take it out, restart the agent, and rotate that key."),
+    ),
+    "broker.tool_access": Wording(
+        failed=_("With its tools the model can read the broker token, and so each of its members' memory."),
+        fix=_("Limit the token to one sender, or disable the toolsets that the agent's own words name."),
+        noted=_("The model's tools can read the broker token, which opens only its one sender's memory."),
+    ),
+    "broker.key": Wording(
+        _("The broker's key is not a broker token."),
+        _("The broker was given a broker token as its key."),
+        _("Give the broker a Honcho key. Broker tokens are for its agents."),
+    ),
     "sdk.seams": Wording(
         _("Sync, async and streaming calls all pass through the guard."),
         _("In this honcho-ai, some calls go around the guard, so memory is off."),

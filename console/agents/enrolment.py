@@ -5,6 +5,7 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from console.agents import broker_tokens
 from console.agents.models import Agent
 from console.core import tokens
 from guard.report.events import MAX_AGENT_NAME
@@ -16,7 +17,7 @@ class UnusableName(Exception):
     """The message says why."""
 
 
-def enrol(name: str) -> tuple[Agent, str]:
+def enrol(name: str, *, is_broker: bool = False) -> tuple[Agent, str]:
     """The agent and its token, which cannot be read again."""
     if not 0 < len(name) <= MAX_AGENT_NAME:
         raise UnusableName(_("An agent's name has 1 to %(most)d characters.") % {"most": MAX_AGENT_NAME})
@@ -27,6 +28,7 @@ def enrol(name: str) -> tuple[Agent, str]:
         with transaction.atomic():
             agent = Agent.objects.create(
                 name=name,
+                is_broker=is_broker,
                 token_digest=tokens.digest(token),
                 token_issued_at=timezone.now(),
                 tally_zone=settings.TIME_ZONE,
@@ -53,8 +55,13 @@ def revoke_token(agent: Agent) -> None:
     _change_token(agent, token_digest=None)
 
 
+@transaction.atomic
 def retire(agent: Agent) -> None:
     """Stop expecting reports from an agent that has been shut down. Its history stays."""
+    broker_tokens.revoke(agent)
+    if agent.is_broker:
+        # They must not pass to the next broker, which may serve another workspace.
+        broker_tokens.taken_by(agent).update(broker=agent)
     _change_token(agent, token_digest=None, retired_at=timezone.now())
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import django_filters as filters
 from django import forms
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
@@ -69,10 +69,10 @@ class DecisionFilter(filters.FilterSet):  # type: ignore[misc]
 
         A gap is dated when it was noticed, which may be after the days that it affects.
         """
-        gaps = Gap.objects.all()
-        for name in ("agent", "since"):
-            gaps = self.filters[name].filter(gaps, self.form.cleaned_data[name])
-        return gaps
+        gaps: QuerySet[Gap] = self.filters["since"].filter(Gap.objects.all(), self.form.cleaned_data["since"])
+        agent = self.form.cleaned_data["agent"]
+        # A broker's lost reports may have been about any agent.
+        return gaps.filter(Q(agent=agent) | Q(agent__is_broker=True)) if agent else gaps
 
 
 class PaidChatFilter(DecisionFilter):

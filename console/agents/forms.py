@@ -7,12 +7,12 @@ from django import forms
 from django.http import QueryDict
 from django.utils.translation import gettext_lazy as _
 
-from console.agents import grants
-from console.agents.models import Agent
+from console.agents import broker_tokens, grants
+from console.agents.models import Agent, BrokerToken
 from console.keys.fields import NoKeyField
 from console.keys.text import plain, visible
 from guard.cells import derive_cell
-from guard.identity import Chat, InvalidIdentity, parse_sender
+from guard.identity import Chat, InvalidIdentity, Sender, parse_sender
 from guard.levels import Level
 from guard.report.events import MAX_AGENT_NAME
 
@@ -30,6 +30,12 @@ class EnrolForm(forms.Form):
         ),
         widget=forms.TextInput(attrs={"autofocus": True, "autocomplete": "off"}),
     )
+
+
+class BrokerForm(EnrolForm):
+    def __init__(self, data: QueryDict | None) -> None:
+        super().__init__(data, initial={"name": "broker"})
+        self.fields["name"].help_text = _("The keeper names the folder of its key file after it.")
 
 
 class DollarField(forms.DecimalField):
@@ -107,3 +113,41 @@ class GrantForm(forms.Form):
         raise forms.ValidationError(
             _("This is neither a member's peer on this agent nor an open_id, which starts with ou_.")
         )
+
+
+class SendersField(NoKeyField):
+    """Senders as people paste them: one a line, or between commas."""
+
+    def clean(self, value: object) -> list[Sender]:
+        try:
+            senders = [
+                parse_sender(name) for name in _ONE_SENDER.findall(plain(visible(super().clean(value))))
+            ]
+        except InvalidIdentity:
+            senders = []
+        # Text that names nobody must not read as "everyone".
+        if not senders and str(value or "").strip():
+            raise forms.ValidationError(
+                _("Name each sender by Feishu open_id, which starts with ou_, or as platform:id.")
+            )
+        return senders
+
+
+class BrokerTokenForm(forms.Form):
+    senders = SendersField(
+        label=_("Limit it to these senders"),
+        required=False,
+        max_length=20_000,
+        widget=forms.Textarea({"rows": 3, "spellcheck": "false"}),
+        help_text=_(
+            "Feishu open_ids, one a line. Name the owner of a personal bot. Left empty, whatever has "
+            "the token can speak as any member of this agent."
+        ),
+    )
+    broker = forms.ModelChoiceField(broker_tokens.brokers(), label=_("Broker"))
+
+    def __init__(self, data: QueryDict | None, present: BrokerToken | None) -> None:
+        initial = {"senders": "\n".join(present.senders), "broker": present.broker_id} if present else {}
+        super().__init__(data, initial=initial)
+        if broker_tokens.brokers().count() < 2:
+            del self.fields["broker"]

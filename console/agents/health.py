@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from django.db import models
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models import Exists, OuterRef, QuerySet, Subquery
 from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
@@ -31,6 +31,15 @@ class State(models.TextChoices):
     PROTECTED = "protected", gettext_lazy("Protected")
 
 
+class Custody(models.TextChoices):
+    """What an agent reaches Honcho with."""
+
+    KEY = "key", gettext_lazy("Holds a Honcho key")
+    TOKEN = "token", gettext_lazy("Through the broker")
+    BROKER = "broker", gettext_lazy("Broker")
+    UNKNOWN = "unknown", gettext_lazy("Its key is not known")
+
+
 @dataclass(frozen=True)
 class Concern:
     """One reason why an agent is not protected. Silence bears on every rule, and so names none."""
@@ -49,16 +58,34 @@ class Health:
     concerns: list[Concern]
     processes: Sequence[Process]
 
+    @property
+    def custody(self) -> Custody:
+        """Being without a key takes a running process that has looked, and found none."""
+        if self.agent.is_broker:
+            return Custody.BROKER
+        looks = [
+            next((c.status for c in p.checks if c.name == "broker.no_key"), None) for p in self.processes
+        ]
+        if (
+            self.agent.last_key_fingerprint
+            or Status.FAIL in looks
+            or any(p.key_fingerprint for p in self.processes)
+        ):
+            return Custody.KEY
+        return Custody.TOKEN if looks and all(look is Status.PASS for look in looks) else Custody.UNKNOWN
+
 
 def survey(agents: QuerySet[Agent]) -> list[Health]:
     """The health of each agent, the worst first, in three queries however many there are."""
     now = timezone.now()
     fresh_runs = Verification.objects.filter(agent=OuterRef("pk"), kind=Verification.Kind.FRESH)
-    sightings = incidents.still_open().filter(agent=OuterRef("pk"), kind=Incident.Kind.KEY_IN_CHAT)
+    its_incidents = incidents.still_open().filter(agent=OuterRef("pk"))
+    sightings = its_incidents.filter(kind=Incident.Kind.KEY_IN_CHAT)
     found = list(
         agents.annotate(
             fresh_id=Subquery(fresh_runs.order_by("-pk").values("pk")[:1]),
             key_seen_by=Subquery(sightings.order_by("-last_seen_at").values("peer")[:1]),
+            is_bypassed=Exists(its_incidents.filter(kind=Incident.Kind.GUARD_BYPASSED)),
         )
     )
     latest_fresh = Verification.objects.in_bulk([agent.fresh_id for agent in found if agent.fresh_id])
@@ -66,7 +93,13 @@ def survey(agents: QuerySet[Agent]) -> list[Health]:
     for process in live_processes(now).filter(agent__in=found).order_by("pk"):
         processes[process.agent_id].append(process)
     healths = [
-        assess(agent, processes[agent.pk], latest_fresh.get(agent.fresh_id), agent.key_seen_by, now)
+        assess(
+            agent,
+            processes[agent.pk],
+            latest_fresh.get(agent.fresh_id),
+            [*_incident_concerns(agent.key_seen_by, agent.is_bypassed)],
+            now,
+        )
         for agent in found
     ]
     return sorted(healths, key=lambda health: State.values.index(health.state))
@@ -77,13 +110,16 @@ def health_of(agent: Agent) -> Health:
 
 
 def assess(
-    agent: Agent, live: Sequence[Process], fresh: Verification | None, key_seen_by: str | None, now: datetime
+    agent: Agent,
+    live: Sequence[Process],
+    fresh: Verification | None,
+    from_incidents: list[Concern],
+    now: datetime,
 ) -> Health:
     concerns = [concern for process in live for concern in _process_concerns(process, now)]
     if fresh is not None and fresh.status is Status.FAIL:
         concerns += [_in_fresh_process(c) for c in _check_concerns(fresh) if c not in concerns]
-    if key_seen_by is not None:
-        concerns.append(_key_in_chat(key_seen_by))
+    concerns += from_incidents
     if not live:
         return Health(agent, State.SILENT, [_silence(agent), *concerns], live)
     return Health(agent, State.AT_RISK if concerns else State.PROTECTED, list(dict.fromkeys(concerns)), live)
@@ -122,6 +158,17 @@ def _check_concerns(report: CheckReport) -> Iterator[Concern]:
         if check.status in (Status.FAIL, Status.WARN):
             words = check_wording.explain(check)
             yield Concern(check.rule, words.detail or check.name, words.fix, words.original)
+
+
+def _incident_concerns(key_seen_by: str | None, is_bypassed: bool) -> Iterator[Concern]:
+    if key_seen_by is not None:
+        yield _key_in_chat(key_seen_by)
+    if is_bypassed:
+        yield Concern(
+            1,
+            _("Something went around its guard, and straight to the broker."),
+            _("Follow the incident's next step, then close it."),
+        )
 
 
 def _key_in_chat(peer: str) -> Concern:

@@ -23,6 +23,8 @@ def record(agent: Agent, heartbeat: Heartbeat) -> None:
         return
     if heartbeat.key_fingerprint:
         _follow_key(agent, heartbeat, heartbeat.key_fingerprint)
+    elif heartbeat.brokered:
+        Agent.objects.filter(pk=agent.pk).update(last_key_fingerprint="")
     state = {
         "host": heartbeat.host,
         "workspace": heartbeat.workspace or "",
@@ -36,6 +38,8 @@ def record(agent: Agent, heartbeat: Heartbeat) -> None:
         "spend_report": heartbeat.spend and heartbeat.spend.model_dump(mode="json"),
         "observation": heartbeat.observation and heartbeat.observation.model_dump(),
         "grants": heartbeat.grants,
+        "is_brokered": heartbeat.brokered,
+        "served": heartbeat.model_dump(mode="json", include={"served"})["served"] if agent.is_broker else {},
         "seen_at": now,
     }
     # Closing is final: an earlier heartbeat that arrives late must not revive the process.

@@ -1,10 +1,12 @@
-"""The commands that connect a hermes container to this console."""
+"""The commands that connect a hermes container, or a broker, to this console."""
 
 import shlex
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from console.config import LOOPBACK_HOSTS, bracketed
+from console.config import LOOPBACK_HOSTS
+from guard.custody.vault import KEY_FILE, agent_folder
+from guard.listening import bracketed
 
 
 @dataclass(frozen=True)
@@ -15,16 +17,23 @@ class Instructions:
 
     get_package = "python -m pip install /path/to/peerwall"
     verify = "python -m guard verify"
+    get_broker = "python -m pip install '/path/to/peerwall[broker]'"
 
     @property
     def install(self) -> str:
-        variables = {
-            "PEERWALL_AGENT": self.agent_name,
-            "PEERWALL_CONSOLE_URL": self.console_url,
-            "PEERWALL_TOKEN": self.token,
-        }
-        assignments = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
-        return " \\\n".join([*assignments, "python -m guard install"])
+        return self._command("python -m guard install", PEERWALL_AGENT=self.agent_name)
+
+    @property
+    def run_broker(self) -> str:
+        return self._command(
+            "python -m guard broker --bind 172.17.0.1:8100",
+            HONCHO_WORKSPACE_ID="your-workspace",
+            PEERWALL_KEY_FILE=f"/path/to/keys/{agent_folder(self.agent_name)}/{KEY_FILE}",
+        )
+
+    def _command(self, command: str, **variables: str) -> str:
+        variables |= {"PEERWALL_CONSOLE_URL": self.console_url, "PEERWALL_TOKEN": self.token}
+        return " \\\n".join([*(f"{name}={shlex.quote(value)}" for name, value in variables.items()), command])
 
     @property
     def is_loopback(self) -> bool:

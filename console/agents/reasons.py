@@ -62,6 +62,26 @@ EXPLANATIONS: dict[str, Explanation] = {
         _("Code used Honcho outside any turn"),
         _("Find the script or plugin that builds its own client, and have it use `Guard.turn()`."),
     ),
+    Reason.SENDER_NOT_ALLOWED: Explanation(
+        2,
+        _("The broker token is limited to other senders"),
+        _("If this member should have memory here, issue a broker token that names them too."),
+    ),
+    Reason.BROKER_TOKEN_REJECTED: Explanation(
+        3,
+        _("The broker did not take the agent's token"),
+        _("Issue a broker token on the agent's page. The broker takes a new one within 30 seconds."),
+    ),
+    Reason.BROKER_NOT_READY: Explanation(
+        None,
+        _("The broker had no list of tokens"),
+        _("Check that the broker can reach the console, and that its report token is valid."),
+    ),
+    Reason.RATE_LIMITED: Explanation(
+        None,
+        _("The agent sent the broker too much at once"),
+        _("The limit is far above what chats need. Look for a script that runs in a loop."),
+    ),
     Reason.NO_KEY: Explanation(3, _("The agent had no Honcho key"), _("Give the agent its key.")),
     Reason.KEY_REJECTED: Explanation(
         3,

@@ -15,7 +15,13 @@ OFFERED_FOR = timedelta(minutes=5)
 
 def ask(health: Health, kind: Request.Kind) -> None:
     if not is_waiting(health, kind):
-        Request.objects.create(agent=health.agent, kind=kind, uid=uuid.uuid4().hex, at=timezone.now())
+        Request.objects.create(
+            agent=health.agent,
+            kind=kind,
+            uid=uuid.uuid4().hex,
+            at=timezone.now(),
+            processes=len(health.processes),
+        )
 
 
 def offered(agent: Agent) -> dict[str, str]:
@@ -37,7 +43,7 @@ def is_waiting(health: Health, kind: Request.Kind) -> bool:
 
 def owes_drill(agent: Agent) -> bool:
     request = agent.requests.filter(kind=Request.Kind.DRILL).order_by("pk").last()
-    return request is not None and not agent.drills.filter(request=request.uid).exists()
+    return request is not None and agent.drills.filter(request=request.uid).count() < request.processes
 
 
 def _open(agent: Agent) -> QuerySet[Request]:

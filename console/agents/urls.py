@@ -1,10 +1,11 @@
 from django.urls import path
 
-from console.agents.views import agents, enrolling, logs, requests
+from console.agents.views import agents, broker_tokens, enrolling, logs, requests
 
 urlpatterns = [
     path("agents/", agents.agent_list, name="agents"),
     path("agents/add/", enrolling.add_agent, name="add_agent"),
+    path("agents/add-broker/", enrolling.add_agent, {"is_broker": True}, name="add_broker"),
     path("agents/<int:pk>/", agents.agent_detail, name="agent"),
     path("agents/<int:pk>/verifications/", agents.verifications, name="verifications"),
     path("agents/<int:pk>/budget/", agents.budget, name="budget"),
@@ -14,6 +15,8 @@ urlpatterns = [
     path("agents/<int:pk>/connection/", enrolling.connection, name="connection"),
     path("agents/<int:pk>/replace-token/", enrolling.replace_token, name="replace_token"),
     path("agents/<int:pk>/revoke-token/", enrolling.revoke_token, name="revoke_token"),
+    path("agents/<int:pk>/broker-token/", broker_tokens.issue, name="issue_broker_token"),
+    path("agents/<int:pk>/broker-token/revoke/", broker_tokens.revoke, name="revoke_broker_token"),
     path("agents/<int:pk>/retire/", enrolling.retire, name="retire_agent"),
     path("reasoning/", logs.reasoning_log, name="reasoning"),
     path("reasoning/export.csv", logs.reasoning_csv, name="reasoning_csv"),

@@ -38,5 +38,5 @@ def site(request: HttpRequest) -> dict[str, object]:
         prefixes = (url, *_ALSO.get(route, ()))
         is_current = request.path == url if url == "/" else request.path.startswith(prefixes)
         menu.append(MenuItem(url, icon, str(label), is_current))
-    # Passed uncalled, so that only a whole page asks the database.
+    # Passed uncalled, so that only a page that shows it asks the database.
     return {"menu": menu, "time_zone": settings.TIME_ZONE, "stopped_process": pulse.stopped}

@@ -3,8 +3,13 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.template.loader import render_to_string
 
 
 def render_page(request: HttpRequest, template: str, context: Mapping[str, Any]) -> HttpResponse:
-    """The whole page for a browser, and only its `live` partial for htmx."""
-    return render(request, f"{template}#live" if "HX-Request" in request.headers else template, context)
+    """The whole page for a browser. For htmx its `live` partial, and whether the worker still runs."""
+    if "HX-Request" not in request.headers:
+        return render(request, template, context)
+    response = render(request, f"{template}#live", context)
+    response.write(render_to_string("core/stopped.html", {"is_refresh": True}, request))
+    return response

@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from console.agents.ceilings import is_above_ceiling
+from console.agents.health import Custody
 from console.core.templatetags.ui import dollars
 from console.dashboard.facts import Facts
 from console.reviews.incidents import KEY_INCIDENTS
@@ -76,6 +77,8 @@ def key_is_kept(facts: Facts) -> Evidence:
     keys = {process.key_fingerprint for process in facts.processes} - {""}
     accepted = {process.key_fingerprint for process in facts.processes if process.key_state == "accepted"}
     figures = [(_("Keys in use"), str(len(keys))), (_("Accepted by Honcho"), str(len(keys & accepted)))]
+    custodies = [health.custody for health in facts.healths if not health.agent.is_broker]
+    figures.append((_("Agents that hold a key"), out_of(custodies.count(Custody.KEY), len(custodies))))
     figures.append((_("Inventory warnings"), str(len(facts.key_warnings))))
     return Evidence(figures, _until_first_call(keys and keys <= accepted), _worst_key_problem(facts))
 

@@ -10,6 +10,8 @@ import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 
+from honcho import HonchoError
+
 from console.demo.cast import MEMBERS, WORKSPACE, Member
 from guard import Guard, Refused, Trigger, patch
 from guard.cells import derive_cell
@@ -56,7 +58,7 @@ def main() -> None:
         for number, (trigger, addition) in enumerate(itertools.cycle(OCCASIONS)):
             member, colleague = chance.sample(MEMBERS, 2)
             # As in hermes, the chat goes on without memory: while the visitor revokes the key, say.
-            with suppress(Refused):
+            with suppress(Refused, HonchoError):
                 turn = converse(guard, member, trigger, addition)
                 if number % TURNS_BETWEEN_OVERSTEPS == 0:
                     next(oversteps)(turn, derive_cell(name, colleague.sender, colleague.chat).peer)

@@ -27,6 +27,7 @@ class DemoAgent:
     turns_a_day: int
     is_patched: bool = True
     days_silent: int = 0
+    is_brokered: bool = False
 
 
 MEMBERS = (
@@ -38,9 +39,10 @@ MEMBERS = (
 )
 OPERATOR = MEMBERS[0]
 
+BROKER = "broker"
 AGENTS = (
     DemoAgent("helpdesk", turns_a_day=24),
-    DemoAgent("research", turns_a_day=12),
+    DemoAgent("research", turns_a_day=12, is_brokered=True),
     DemoAgent("sales", turns_a_day=9, is_patched=False),
     DemoAgent("archive", turns_a_day=4, days_silent=2),
 )

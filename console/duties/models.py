@@ -9,6 +9,8 @@ class Review(models.Model):
     """A quarterly review that was signed off. Nothing changes it afterwards."""
 
     number = models.PositiveIntegerField(primary_key=True)
+    # The first day of the quarter that it is for.
+    quarter = models.DateField()
     signed_by = models.CharField(max_length=150)
     signed_at = models.DateTimeField()
     has_exceptions = models.BooleanField()

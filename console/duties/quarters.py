@@ -1,4 +1,4 @@
-"""When the quarterly review is due. A review belongs to the quarter in which it was signed."""
+"""When the quarterly review is due."""
 
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -50,6 +50,12 @@ def latest_review() -> Review | None:
 def next_due() -> Quarter | None:
     """The quarter by whose end the next review is owed. None before the first agent."""
     if review := latest_review():
-        return Quarter.of(timezone.localdate(review.signed_at)).following
+        return Quarter(review.quarter).following
     first_agent = Agent.objects.aggregate(at=Min("enrolled_at"))["at"]
     return Quarter.of(timezone.localdate(first_agent) + SETTLING_IN) if first_agent else None
+
+
+def under_review() -> Quarter:
+    """A late review is for the quarter that has ended, so that the present one still gets its own."""
+    present, due = Quarter.of(timezone.localdate()), next_due()
+    return Quarter(month_of(present.first_day, -3)) if due and due.is_over else present

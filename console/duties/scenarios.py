@@ -20,7 +20,7 @@ def attest(scenario: Scenario, *, as_expected: bool, note: str, by: str) -> None
 
 
 def results(agents: list[Agent], audit: Outcome, oldest: datetime) -> list[report.ScenarioResult]:
-    drills = {agent: _latest_drills(agent, oldest) for agent in agents}
+    drills = {agent: _latest_drills(agent, oldest) for agent in agents if not agent.is_broker}
     attestations = Attestation.objects.filter(at__gte=oldest).in_bulk()
     return [
         report.ScenarioResult(
@@ -35,9 +35,12 @@ def results(agents: list[Agent], audit: Outcome, oldest: datetime) -> list[repor
 
 
 def _latest_drills(agent: Agent, oldest: datetime) -> list[Drill]:
-    """Each process's answer to the last request that was answered."""
+    """Each process's answer to the last request that was answered. One that gave none has an empty one."""
     recent = agent.drills.filter(at__gte=oldest)
-    return list(recent.filter(request=recent.order_by("-pk").values("request")[:1]).order_by("pk"))
+    answers = list(recent.filter(request=recent.order_by("-pk").values("request")[:1]).order_by("pk"))
+    if answers and agent.requests.filter(uid=answers[0].request, processes__gt=len(answers)).exists():
+        answers.insert(0, Drill(check_results=[]))
+    return answers
 
 
 def _drilled(scenario: Scenario, drills: dict[Agent, list[Drill]]) -> report.Machine:

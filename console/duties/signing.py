@@ -8,7 +8,7 @@ from django.utils import timezone
 from console.accounts import trail
 from console.duties import evidence
 from console.duties.models import Attestation, Review
-from console.duties.quarters import Quarter
+from console.duties.quarters import under_review
 from console.duties.report import Report, SignOff
 
 
@@ -23,11 +23,11 @@ def sign(gist: str, *, by: str, note: str) -> Review:
         raise Changed
     if report.exceptions and not note.strip():
         raise ValueError("a review with exceptions takes a note")
-    head = trail.head()
+    head, quarter = trail.head(), under_review()
     report.sign_off = SignOff(
         by=by,
         at=now,
-        quarter=str(Quarter.of(report.last_day)),
+        quarter=str(quarter),
         note=note,
         trail_entries=head.number,
         trail_digest=head.digest,
@@ -36,6 +36,7 @@ def sign(gist: str, *, by: str, note: str) -> Review:
     try:
         return Review.objects.create(
             number=report.number,
+            quarter=quarter.first_day,
             signed_by=by,
             signed_at=now,
             has_exceptions=bool(report.exceptions),

@@ -37,14 +37,14 @@ def calendar(request: HttpRequest) -> HttpResponse:
         "failed": [agent for agent in agents if months[agent][0].standing is monthly.Standing.FAILED],
         "is_all_passed": all(months[agent][0].standing is monthly.Standing.PASSED for agent in agents),
         "due": quarters.next_due(),
-        "reviews": [(each, quarters.Quarter.of(timezone.localdate(each.signed_at))) for each in reviews],
+        "reviews": [(each, quarters.Quarter(each.quarter)) for each in reviews],
     }
     return render(request, "duties/calendar.html", context)
 
 
 @require_safe
 def review(request: HttpRequest) -> HttpResponse:
-    healths = survey(Agent.objects.filter(retired_at=None))
+    healths = survey(Agent.objects.filter(retired_at=None, is_broker=False))
     live = [health for health in healths if health.processes]
     drilling = [health.agent for health in live if requests.is_waiting(health, Request.Kind.DRILL)]
     context = {
@@ -62,7 +62,11 @@ def review(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def run_drill(request: HttpRequest) -> HttpResponse:
-    live = [health for health in survey(Agent.objects.filter(retired_at=None)) if health.processes]
+    live = [
+        health
+        for health in survey(Agent.objects.filter(retired_at=None, is_broker=False))
+        if health.processes
+    ]
     for health in live:
         requests.ask(health, Request.Kind.DRILL)
         trail.record(request, Action.DRILL_REQUESTED, health.agent.name)

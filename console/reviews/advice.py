@@ -142,6 +142,8 @@ def advise(incident: Incident) -> Advice:
             )
         case Incident.Kind.DUTY_OVERDUE:
             return _about_a_duty(incident)
+        case Incident.Kind.GUARD_BYPASSED:
+            return _about_a_bypass(incident)
         case Incident.Kind.TRAIL_BROKEN:
             return Advice(
                 _("The record of what operators did no longer passes its check."),
@@ -152,6 +154,23 @@ def advise(incident: Incident) -> Advice:
                 reverse("trail"),
                 _("See the trail"),
             )
+
+
+def _about_a_bypass(incident: Incident) -> Advice:
+    if incident.subject.endswith(":unreported"):
+        what = _("The broker got requests with the token of %(agent)s that its guard never reported.")
+        next_step = _(
+            "If the guard could not reach the console, this closes itself once it has caught up. Otherwise "
+            "something else is using the token: revoke it, and read the chats at that time."
+        )
+    else:
+        what = _("The broker got requests with the token of %(agent)s that no guard would have sent.")
+        next_step = _(
+            "The broker held them to the policy, but something else is using the token. Read the chats "
+            "at that time for a prompt injection, and replace the broker token and the report token."
+        )
+    url = reverse("agent", args=[incident.agent_id])
+    return Advice(what % {"agent": incident.agent}, next_step, url, _("See the agent"))
 
 
 def _about_a_duty(incident: Incident) -> Advice:

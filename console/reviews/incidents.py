@@ -1,7 +1,7 @@
 """Opening and closing incidents. One is open for each kind and subject, however often it recurs."""
 
 from collections.abc import Collection
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.db.models import F, QuerySet, Value
@@ -56,6 +56,21 @@ def open_incident(
     if not is_new:
         count_repeats(incident, times)
     return incident
+
+
+def note_events(
+    kind: Incident.Kind, subject: str, moments: list[datetime], *, agent: Agent, peer: str = ""
+) -> None:
+    last = latest(kind, [subject]).get(subject)
+    if times := sum(is_news(at, last) for at in moments):
+        open_incident(kind, subject, agent=agent, peer=peer, times=times)
+    elif last:
+        count_repeats(last, len(moments))
+
+
+def is_news(at: datetime, last: Incident | None) -> bool:
+    """What happened before an operator closed the incident was part of it, however late it arrives."""
+    return last is None or last.closed_at is None or at > last.closed_at
 
 
 def count_repeats(incident: Incident, times: int) -> None:

@@ -22,6 +22,7 @@ class Incident(models.Model):
         NEW_VIOLATION = "new_violation", _("An audit found a new violation")
         DUTY_OVERDUE = "duty_overdue", _("A duty is overdue")
         TRAIL_BROKEN = "trail_broken", _("The operators' trail is broken")
+        GUARD_BYPASSED = "guard_bypassed", _("Something went around an agent's guard")
 
     kind = models.CharField(max_length=32, choices=Kind)
     # What makes two reports the same incident, such as a key's fingerprint.

@@ -25,7 +25,8 @@ def note(agent: Agent, refusals: list[Refusal]) -> None:
     provoked = drill_peers(agent.name) if refusals else ()
     real = [each for each in refusals if each.peer not in provoked]
     if deletes := [each for each in real if each.reason in DELETES]:
-        _note_deletes(agent, deletes)
+        moments, peer = [each.at for each in deletes], deletes[-1].peer
+        incidents.note_events(Incident.Kind.DELETE_ATTEMPT, str(agent.pk), moments, agent=agent, peer=peer)
     if crossings := [each for each in real if each.reason in CROSSINGS]:
         _note_crossings(agent, crossings)
     if over_budget := [each for each in real if each.reason == Reason.BUDGET_REACHED]:
@@ -37,15 +38,6 @@ def settle_past_budgets() -> None:
     today = f":{_day(timezone.now())}"
     past = reached.exclude(subject__endswith=today).values_list("subject", flat=True)
     incidents.settle(Incident.Kind.BUDGET_REACHED, *past)
-
-
-def _note_deletes(agent: Agent, deletes: list[Refusal]) -> None:
-    kind, subject = Incident.Kind.DELETE_ATTEMPT, str(agent.pk)
-    last = incidents.latest(kind, [subject]).get(subject)
-    if news := [each for each in deletes if _is_news(each.at, last)]:
-        incidents.open_incident(kind, subject, agent=agent, peer=news[0].peer, times=len(news))
-    elif last:
-        incidents.count_repeats(last, len(deletes))
 
 
 def _note_crossings(agent: Agent, crossings: list[Refusal]) -> None:
@@ -68,7 +60,7 @@ def _note_crossings(agent: Agent, crossings: list[Refusal]) -> None:
     stored = Refusal.objects.filter(agent=agent, peer__in=undecided, reason__in=CROSSINGS, at__range=span)
     nearby = defaultdict(list)
     for peer, at in stored.order_by("at").values_list("peer", "at"):
-        if _is_news(at, undecided[peer]):
+        if incidents.is_news(at, undecided[peer]):
             nearby[peer].append(at)
     for peer, times in nearby.items():
         runs = zip(times, times[REPEATED - 1 :], strict=False)
@@ -85,11 +77,6 @@ def _note_budget(agent: Agent, refusals: list[Refusal]) -> None:
             incidents.count_repeats(last, times)
         else:
             incidents.open_incident(kind, subject, agent=agent, times=times)
-
-
-def _is_news(at: datetime, last: Incident | None) -> bool:
-    """What happened before an operator closed the incident was part of it, however late it arrives."""
-    return last is None or last.closed_at is None or at > last.closed_at
 
 
 def _day(at: datetime) -> date:

@@ -2,7 +2,7 @@ import logging
 
 from celery import shared_task
 
-from console.reviews import refusals, watching
+from console.reviews import bypasses, refusals, watching
 
 logger = logging.getLogger(__name__)
 
@@ -11,6 +11,7 @@ LOOKS = (
     watching.look_at_patches,
     watching.look_at_labels,
     watching.look_at_trail,
+    bypasses.look_for_unreported_calls,
     refusals.settle_past_budgets,
 )
 

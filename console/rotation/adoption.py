@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from console.agents.broker_tokens import needing_a_key
 from console.agents.health import Health, survey
 from console.agents.models import Agent
 from console.keys import inventory
@@ -57,12 +58,14 @@ def affected_by(status: Status, fingerprints: Collection[str], variables: Collec
 
 def served_by(status: Status, variables: Collection[str]) -> list[Agent]:
     folders = {consumer.folder for consumer in status.consumers if consumer.variable in variables}
-    return [agent for agent in Agent.objects.filter(retired_at=None) if agent_folder(agent.name) in folders]
+    return [agent for agent in needing_a_key() if agent_folder(agent.name) in folders]
 
 
 def adoptions(rotation: Rotation) -> list[Adoption]:
     new = rotation.record.new
-    healths = sorted(survey(rotation.agents.filter(retired_at=None)), key=lambda health: health.agent.name)
+    healths = sorted(
+        survey(rotation.agents.filter(pk__in=needing_a_key())), key=lambda health: health.agent.name
+    )
     return [Adoption(health.agent, _progress(health, new.fingerprint if new else "")) for health in healths]
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 from django.db import transaction
 from django.utils import timezone
 
-from console.agents.models import Agent
+from console.agents.broker_tokens import needing_a_key
 from console.keys import inventory
 from console.keys.text import holds_key
 from console.rotation import adoption, local_keeper
@@ -22,7 +22,7 @@ class AgentsPending(Exception):
 
 def look() -> Status:
     """Raises KeeperError, as does everything here."""
-    return _ask(Look(agents=list(Agent.objects.filter(retired_at=None).values_list("name", flat=True))))
+    return _ask(Look(agents=list(needing_a_key().values_list("name", flat=True))))
 
 
 def start(request: Start) -> Rotation:

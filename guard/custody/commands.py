@@ -1,8 +1,12 @@
 """The commands that look after keys. Each imports its own code, so that one broken part stops no other."""
 
 import argparse
+import signal
 import sys
+from importlib.util import find_spec
 from pathlib import Path
+
+from guard.listening import Address, CannotListen, listen, parse_address
 
 DEFAULT_CONFIG = Path("/etc/peerwall/keeper.toml")
 
@@ -19,6 +23,18 @@ def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]"
     order.add_argument("--cancel", action="store_true", help="cancel the open rotation")
     rotate.add_argument("--workspace", action="append", default=[], help="one that the key must open")
     rotate.add_argument("--agent", help="this agent's own key, and not the shared one")
+
+    broker = commands.add_parser(
+        "broker", help="hold the Honcho key for the agents, and apply the policy again"
+    )
+    broker.add_argument(
+        "--bind",
+        type=parse_address,
+        default="127.0.0.1:8100",
+        metavar="HOST:PORT",
+        help="default: %(default)s",
+    )
+    broker.set_defaults(run=_broker)
 
     scan = commands.add_parser("scan", help="find Honcho keys in files and git history")
     scan.add_argument("paths", nargs="+", type=Path, metavar="PATH")
@@ -50,6 +66,31 @@ def _keep(arguments: argparse.Namespace) -> int:
         return 1
     except (KeeperError, server.AlreadyRunning, OSError, ValueError) as error:
         print(f"Cannot run `{arguments.command}`: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        pass
+    return 0
+
+
+def _broker(arguments: argparse.Namespace) -> int:
+    if not (find_spec("starlette") and find_spec("uvicorn")):
+        print(
+            "The broker needs its extra: python -m pip install '/path/to/peerwall[broker]'", file=sys.stderr
+        )
+        return 1
+    from guard.custody.broker import serving
+
+    # uvicorn raises the signal again once it has stopped, and the last reports must still be sent.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    try:
+        settings = serving.read_settings()
+        with listen(arguments.bind) as listener:
+            honcho = f"the workspace {settings.workspace} at {settings.base_url}"
+            address = Address(arguments.bind.host, listener.getsockname()[1])
+            print(f"The broker is running at {address.local_url}/ for {honcho}", flush=True)
+            serving.serve(settings, listener)
+    except (ValueError, CannotListen) as error:
+        print(f"Cannot run `broker`: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         pass

@@ -5,9 +5,10 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from guard.broker_link import BrokerLink, check_no_key
 from guard.checks import check_key_modes
 from guard.hermes import key_copies, single_member
-from guard.hermes.home import BadFile, Home, dig
+from guard.hermes.home import BadFile, Home, dig, read_or_empty
 from guard.hermes.honcho_json import HonchoJson
 from guard.hermes.loading import REINSTALL
 from guard.hermes.setup import Setup
@@ -20,7 +21,7 @@ from guard.report.results import failed, passed
 _FILE_READERS = {"browser", "code_execution", "computer_use", "cronjob", "file", "terminal"}
 
 
-def check_hermes(home: Home, setup: Setup) -> list[Check]:
+def check_hermes(home: Home, setup: Setup, broker: BrokerLink) -> list[Check]:
     try:
         if setup.options is None:
             raise BadFile(setup.problem)
@@ -32,7 +33,7 @@ def check_hermes(home: Home, setup: Setup) -> list[Check]:
             *([_check_single_member(home, member)] if member else []),
             check_key_modes(key_files),
             *key_copies.check(home, setup.settings.key_file),
-            _check_tools(config),
+            *(_check_brokered(home, config, broker) if broker.is_in_use else [_check_tools(config)]),
             _check_file_references(home, config, key_files),
             *_check_memory_is_on(config, setup.options.enabled),
             *setup.options.notes,
@@ -76,19 +77,39 @@ def _key_files(home: Home, setup: Setup) -> list[Path]:
     return [*files, setup.settings.key_file] if setup.settings.key_file else files
 
 
-def _check_tools(config: dict[str, Any]) -> Check:
+def _file_readers(config: dict[str, Any]) -> str:
     from hermes_cli.tools_config import _get_platform_tools
 
     listed = config.get("platform_toolsets")
     platforms = {"feishu", *(path[-1] for path, block in platform_blocks(config) if block.get("enabled"))}
     platforms |= set(listed if isinstance(listed, dict) else ()) - {"cli", "cron"}
     toolsets = {name for platform in platforms for name in _get_platform_tools(config, platform)}
-    readers = ", ".join(sorted(toolsets & _FILE_READERS))
+    return ", ".join(sorted(toolsets & _FILE_READERS))
+
+
+def _check_tools(config: dict[str, Any]) -> Check:
+    readers = _file_readers(config)
     if not readers:
         return passed("key.tool_access", 3, "No built-in tool that a chat can use reads local files.")
     detail = f"With its {readers} tools the model can read the key and every member's transcript."
     fix = f"Add {readers} to agent.disabled_toolsets in config.yaml, then restart hermes."
     return failed("key.tool_access", 3, detail, fix, Status.WARN)
+
+
+def _check_brokered(home: Home, config: dict[str, Any], broker: BrokerLink) -> list[Check]:
+    files = (HonchoJson.of(home).file, home.path / ".env", home.config_file)
+    no_key = check_no_key({file.name: read_or_empty(file) for file in files})
+    readers = _file_readers(config)
+    if not readers:
+        return [no_key, _check_tools(config)]
+    if broker.serves_one_sender():
+        detail = "The model's tools can read the broker token, which opens only its one sender's memory."
+        return [no_key, passed("broker.tool_access", 1, detail, Status.NOTE)]
+    detail = (
+        f"With its {readers} tools the model can read the broker token, and so each of its members' memory."
+    )
+    fix = f"Limit the token to one sender, or add {readers} to agent.disabled_toolsets in config.yaml."
+    return [no_key, failed("broker.tool_access", 1, detail, fix, Status.WARN)]
 
 
 def _check_file_references(home: Home, config: dict[str, Any], key_files: list[Path]) -> Check:

@@ -103,9 +103,7 @@ def _settings_to_save(
         plan.warnings.append("PEERWALL_AGENT is not set. hermes has no memory until it is.")
     check_console(saved.get("PEERWALL_CONSOLE_URL"), saved.get("PEERWALL_TOKEN"))
     if operators is not None:
-        saved["operators"] = [
-            f"{sender.platform}:{sender.id}" for sender in map(parse_sender, filter(None, operators))
-        ]
+        saved["operators"] = [str(sender) for sender in map(parse_sender, filter(None, operators))]
     if single:
         saved["single_member"] = single_member.only_allowed_user(home)
     elif single is False:

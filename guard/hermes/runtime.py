@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 import threading
-from typing import Literal
 
 from guard import patch
 from guard.drill import Conversation
@@ -18,6 +17,7 @@ from guard.hermes.home import Home
 from guard.hermes.loading import check_loading, plugin_problem
 from guard.hermes.senders import Origin, identify
 from guard.hermes.setup import read_setup
+from guard.hosts import Host
 from guard.refusal import Reason, Refused
 from guard.report.events import Check
 from guard.watch import Watch
@@ -30,8 +30,8 @@ _lock = threading.Lock()
 _watched = True
 
 
-class Runtime:
-    name: Literal["hermes"] = "hermes"
+class Runtime(Host):
+    name = "hermes"
 
     def __init__(self, home: Home) -> None:
         self.home = home
@@ -44,7 +44,7 @@ class Runtime:
         self._watch = Watch(self.engine, self) if _watched else None
 
     def checks(self) -> list[Check]:
-        return check_loading(self.home) + check_hermes(self.home, self.setup)
+        return check_loading(self.home) + check_hermes(self.home, self.setup, self.engine.broker)
 
     def begin(self, origin: Origin, message: str, conversation_id: str) -> Exchange:
         """Raises Refused where this turn can have no memory."""

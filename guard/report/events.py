@@ -22,6 +22,7 @@ MAX_AGENT_NAME = 128
 MAX_SENTENCE = 500
 MAX_SPENDERS = 200
 PROBE_PREFIX = "probe."
+MAX_SERVED = 500
 MAX_GRANTS = 100
 MAX_GRANT_SECONDS = 2 * 60 * 60
 
@@ -69,6 +70,16 @@ class Envelope(Model):
     at: AwareDatetime
 
 
+class Served(Model):
+    """Marks a broker's decision on a request from one of its agents."""
+
+    agent: AgentName
+    # The event in which that agent's guard reports the request. On the first decision of each request only.
+    call: Uid | None = None
+    # A guard would not have sent this request.
+    went_around: bool = False
+
+
 class Decision(Envelope):
     """One memory call, allowed or refused. An allowed call with a `granted` level is a paid chat."""
 
@@ -86,6 +97,9 @@ class Decision(Envelope):
     keys_removed: Count = 0
     # A digest of Feishu's union_id, which is the same for one person on all of a developer's bots.
     person: Uid | None = None
+    # The guard sent this call to a broker. The broker's decision is the one that is logged and counted.
+    brokered: bool = False
+    served: Served | None = None
 
 
 class Verification(Envelope):
@@ -171,7 +185,7 @@ class Heartbeat(Model):
     v: Literal[1] = 1
     agent: AgentName
     process: Uid
-    host: Literal["hermes", "library"]
+    host: Literal["hermes", "library", "broker"]
     workspace: HonchoId | None
     versions: Versions
     checks: Checks
@@ -186,6 +200,10 @@ class Heartbeat(Model):
     lost_writes: Count = 0
     # The debug grants that are in force.
     grants: Annotated[list[Uid], Field(max_length=MAX_GRANTS)] = []
+    # It has a broker token in place of a Honcho key.
+    brokered: bool = False
+    # A broker's counters for each agent that it serves.
+    served: Annotated[dict[AgentName, Spend], Field(max_length=MAX_SERVED)] = {}
     closing: bool = False
 
 
@@ -200,6 +218,22 @@ class DebugGrant(Model):
     seconds_left: Count
 
 
+class Admitted(Model):
+    """An agent that has a broker token, with all that a broker must know of it."""
+
+    name: AgentName
+    token_digest: Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
+    # As `platform:id`. Empty for every sender.
+    senders: list[str]
+    limits: Limits
+    accepted: dict[Uid, list[Uid]]
+    grants: list[DebugGrant]
+
+
+class Snapshot(Model):
+    agents: list[Admitted]
+
+
 class HeartbeatReply(Model):
     """The only way in which the console reaches an agent. It carries ids and numbers, and never code."""
 
@@ -210,3 +244,5 @@ class HeartbeatReply(Model):
     # Requests to verify now, and to run the drill. A process acts once on each id.
     verify: Uid | None = None
     drill: Uid | None = None
+    # For a broker alone.
+    snapshot: Snapshot | None = None

@@ -29,15 +29,17 @@ class Recorder:
             fields.update(requested=requested, granted=granted, reason=bounds.ceiling.ground)
         if bounds.person and operation.route.name == "session.get":
             fields.update(person=bounds.person)
-        if keys_removed:
-            fields.update(keys_removed=keys_removed)
-            log.warning("Removed %d key(s) from what %s sends to Honcho.", keys_removed, bounds.cell.peer)
-        self._spool.append("decision", fields)
+        self._spool.append("decision", fields | _keys(keys_removed, bounds))
         if granted:
             log.info(
                 "Reasoning for %s: requested=%s granted=%s trigger=%s reason=%s",
                 *(bounds.cell.peer, requested, granted, bounds.trigger, bounds.ceiling.ground),
             )
+
+    def passed_to_broker(self, operation: Operation, bounds: Bounds, keys_removed: int) -> str:
+        """The event's id, by which the console pairs it with the broker's. Raises as `allowed` does."""
+        fields = self._decision(operation.route.name, bounds, allowed=True)
+        return self._spool.append("decision", fields | {"brokered": True} | _keys(keys_removed, bounds))
 
     def refused(self, refusal: Refused, operation: str, bounds: Bounds | None = None) -> None:
         if not probing.get():
@@ -62,3 +64,10 @@ class Recorder:
         if bounds is not None:
             fields.update(peer=bounds.cell.peer, session=bounds.session, trigger=bounds.trigger)
         return fields
+
+
+def _keys(removed: int, bounds: Bounds) -> dict[str, Any]:
+    if not removed:
+        return {}
+    log.warning("Removed %d key(s) from what %s sends to Honcho.", removed, bounds.cell.peer)
+    return {"keys_removed": removed}

@@ -32,11 +32,11 @@ class Spool:
         self._state = state
         self._unwritten = 0
 
-    def append(self, kind: str, fields: dict[str, Any]) -> None:
-        """Store an event, or raise Refused."""
+    def append(self, kind: str, fields: dict[str, Any]) -> str:
+        """Store an event and return its id, or raise Refused."""
         with self._state.open() as db:
             self._own_up(db)
-            _insert(db, kind, fields)
+            return _insert(db, kind, fields)
 
     def append_or_count(self, kind: str, fields: dict[str, Any]) -> None:
         """For what has happened already, and cannot be refused. A failure shows later as a gap."""
@@ -79,7 +79,7 @@ class Spool:
             self._unwritten -= lost
 
 
-def _insert(db: sqlite3.Connection, kind: str, fields: dict[str, Any]) -> None:
+def _insert(db: sqlite3.Connection, kind: str, fields: dict[str, Any]) -> str:
     now = time.time()
     # Ids that grow with time keep the console's index cheap to add to.
     event_id = f"{int(now * 1000):012x}{os.urandom(10).hex()}"
@@ -87,3 +87,4 @@ def _insert(db: sqlite3.Connection, kind: str, fields: dict[str, Any]) -> None:
     seq = db.execute("INSERT INTO events (body) VALUES (?)", (body,)).lastrowid
     if seq is not None and seq > MAX_EVENTS and seq % 100 == 0:
         db.execute("DELETE FROM events WHERE seq <= ?", (seq - MAX_EVENTS,))
+    return event_id

@@ -7,7 +7,13 @@ from tests.console.processes import members_of
 from tests.console_fixtures import Console, wait_for, watched_page
 
 PHONE = {"width": 375, "height": 800}
-STATES = {"sales": "At risk", "archive": "Silent", "helpdesk": "Protected", "research": "Protected"}
+STATES = {
+    "sales": "Holds a Honcho key At risk",
+    "archive": "Its key is not known Silent",
+    "helpdesk": "Holds a Honcho key Protected",
+    "research": "Through the broker Protected",
+    "broker": "Broker Protected",
+}
 
 
 def test_the_demo_is_alive_marked_fit_for_a_phone_and_leaves_nothing_behind(chromium, tmp_path):

@@ -210,7 +210,8 @@ def test_signing_freezes_the_review_and_starts_the_next(in_order, sales, operato
     first = json.loads(export.content)["scenarios"][0]
     assert (first["machine"]["source"], first["attested"]["by"]) == ("drill", "operator")
 
-    sign(operator, "The agent is retired.")
+    assert "Quarterly review, 2025-Q2" in text_of(sign(operator, "The agent is retired."))
+    assert "The review for 2025-Q3 is due by 2025-09-30" in text_of(operator.get("/duties/"))
     assert not incidents.still_open().filter(kind="duty_overdue").exists()
 
 
@@ -252,6 +253,13 @@ def test_an_agent_that_the_drill_did_not_reach_leaves_it_unproven(in_order, enro
     page = text_of(operator.get("/duties/review/"))
     assert "No answer came from old" in page
     assert "out of the drill's reach: sales" in page
+
+
+def test_a_process_that_never_answers_leaves_the_drill_unproven(in_order, sales, operator):
+    sales.beat(process="f" * 32)
+    drill(sales, operator)
+    assert exceptions(operator) == {"machine": "missing"}
+    assert "Waiting for sales" in text_of(operator.get("/duties/review/"))
 
 
 def test_an_agents_own_words_stay_out_of_the_report(in_order, sales, operator):

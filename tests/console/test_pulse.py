@@ -15,6 +15,7 @@ def test_every_page_names_the_process_that_has_stopped(operator, let_pass, path)
 
     let_pass(minutes=4)
     assert "beat) has stopped" in text_of(operator.get(path))
+    assert "beat) has stopped" in text_of(operator.get(path, headers={"HX-Request": "true"}))
 
     pulse.note(Pulse.Process.BEAT)
     assert "The worker has stopped" in text_of(operator.get(path))

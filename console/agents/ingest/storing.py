@@ -1,7 +1,6 @@
 """Stores a batch in one transaction, so that a receipt is never given for half of it."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import Counter, abc, defaultdict
 from datetime import datetime
 
 from django.db import transaction
@@ -9,6 +8,7 @@ from django.db.models import Model
 from django.utils import timezone
 
 from console.agents import models, tallies
+from console.agents.ingest import pairing
 from console.agents.ingest.reading import Unreadable, read
 from console.agents.ingest.sequence import Sequence
 from console.agents.models import Agent, SeenEvent
@@ -18,7 +18,7 @@ from guard.report import events
 from guard.report.events import Event, Receipt, Rejection
 
 
-def store(agent: Agent, raw_events: Iterable[object]) -> Receipt:
+def store(agent: Agent, raw_events: abc.Iterable[object]) -> Receipt:
     now = timezone.now()
     items = list(read(raw_events, now))
     with transaction.atomic():
@@ -26,20 +26,29 @@ def store(agent: Agent, raw_events: Iterable[object]) -> Receipt:
         agent = Agent.objects.select_for_update().get(pk=agent.pk)
         new = _claim_unseen(agent, items)
         _follow_sequence(agent, new)
-        _note_kinships(new)
-        rows = [_row(agent, item, now) for item in new]
-        decisions = [row for row in rows if isinstance(row, models.Decision)]
-        sightings = [
-            models.KeySighting(agent=agent, at=d.at, peer=d.peer) for d in decisions if d.keys_removed
-        ]
-        _insert([*rows, *sightings])
-        for peer, times in Counter(sighting.peer for sighting in sightings).items():
-            reports.note_key_in_chat(agent, peer, times)
-        refusals.note(agent, [row for row in rows if isinstance(row, models.Refusal)])
-        tallies.add(agent, decisions)
+        _insert([_row(agent, item, now) for item in new if not isinstance(item, events.Decision)])
+        decisions = [item for item in new if isinstance(item, events.Decision)]
+        for subject, its_decisions in pairing.by_agent(agent, decisions).items():
+            _store_decisions(subject, its_decisions)
+            if subject != agent:
+                pairing.note_served(subject, its_decisions, now)
+        pairing.note_sent(agent, decisions, now)
     rejected = [Rejection(index=i.index, error=i.error) for i in items if isinstance(i, Unreadable)]
     stored = sum(not isinstance(item, Unreadable) for item in new)
     return Receipt(stored=stored, duplicates=len(items) - len(rejected) - stored, rejected=rejected)
+
+
+def _store_decisions(agent: Agent, decisions: abc.Sequence[events.Decision]) -> None:
+    rows = [_decision_row(agent, each) for each in decisions if not each.brokered]
+    sightings = [
+        models.KeySighting(agent=agent, at=d.at, peer=d.peer or "") for d in decisions if d.keys_removed
+    ]
+    _insert([*rows, *sightings])
+    _note_kinships(decisions)
+    for peer, times in Counter(sighting.peer for sighting in sightings).items():
+        reports.note_key_in_chat(agent, peer, times)
+    refusals.note(agent, [row for row in rows if isinstance(row, models.Refusal)])
+    tallies.add(agent, rows)
 
 
 def _claim_unseen(agent: Agent, items: list[Event | Unreadable]) -> list[Event | Unreadable]:
@@ -64,10 +73,10 @@ def _follow_sequence(agent: Agent, items: list[Event | Unreadable]) -> None:
     sequence.save()
 
 
-def _row(agent: Agent, item: Event | Unreadable, now: datetime) -> Model:
+def _row(
+    agent: Agent, item: events.Verification | events.Drill | events.Gap | Unreadable, now: datetime
+) -> Model:
     match item:
-        case events.Decision():
-            return _decision_row(agent, item)
         case events.Verification():
             run = models.Verification(
                 agent=agent,
@@ -108,12 +117,8 @@ def _decision_row(agent: Agent, event: events.Decision) -> models.Decision:
     )
 
 
-def _note_kinships(items: list[Event | Unreadable]) -> None:
-    marked = {
-        (d.workspace, d.peer, d.person)
-        for d in items
-        if isinstance(d, events.Decision) and d.peer and d.person
-    }
+def _note_kinships(decisions: abc.Sequence[events.Decision]) -> None:
+    marked = {(d.workspace, d.peer, d.person) for d in decisions if d.peer and d.person}
     rows = [models.Kinship(workspace=workspace, peer=peer, mark=mark) for workspace, peer, mark in marked]
     models.Kinship.objects.bulk_create(rows, ignore_conflicts=True)
 

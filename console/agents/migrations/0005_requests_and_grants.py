@@ -88,6 +88,7 @@ class Migration(migrations.Migration):
                 ("kind", models.CharField(choices=[("verify", "Verify"), ("drill", "Drill")], max_length=8)),
                 ("uid", models.CharField(max_length=32, unique=True)),
                 ("at", models.DateTimeField()),
+                ("processes", models.PositiveIntegerField(default=1)),
                 (
                     "agent",
                     models.ForeignKey(

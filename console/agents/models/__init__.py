@@ -1,4 +1,5 @@
 from console.agents.models.agents import Agent, Process, Verification
+from console.agents.models.brokering import BrokerToken, UnpairedCall
 from console.agents.models.decisions import (
     Call,
     Decision,
@@ -15,6 +16,7 @@ from console.agents.models.requests import DebugGrant, Drill, Request
 
 __all__ = [
     "Agent",
+    "BrokerToken",
     "Call",
     "DebugGrant",
     "Decision",
@@ -31,5 +33,6 @@ __all__ = [
     "SeenEvent",
     "Source",
     "Tally",
+    "UnpairedCall",
     "Verification",
 ]

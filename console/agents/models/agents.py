@@ -11,6 +11,8 @@ from guard.report.events import MAX_AGENT_NAME, PROBE_PREFIX, Check, Spend, Stat
 
 class Agent(models.Model):
     name = models.CharField(max_length=MAX_AGENT_NAME, unique=True)
+    # A broker reports, is verified and is given a key as any agent is. It has no members of its own.
+    is_broker = models.BooleanField(default=False)
     enrolled_at = models.DateTimeField(auto_now_add=True)
     # Null once the token is revoked.
     token_digest = models.CharField(max_length=64, unique=True, null=True)  # noqa: DJ001
@@ -80,6 +82,9 @@ class Process(CheckReport):
     observation = models.JSONField(null=True)
     spend_report = models.JSONField(null=True)
     grants = models.JSONField(default=list)
+    is_brokered = models.BooleanField(default=False)
+    # A broker's `Spend` for each agent, by name.
+    served = models.JSONField(default=dict)
     seen_at = models.DateTimeField(db_index=True)
     closed = models.BooleanField(default=False)
 

@@ -18,6 +18,8 @@ class Request(models.Model):
     kind = models.CharField(max_length=8, choices=Kind)
     uid = models.CharField(max_length=32, unique=True)
     at = models.DateTimeField()
+    # How many were running, each of which owes an answer.
+    processes = models.PositiveIntegerField(default=1)
 
     def __str__(self) -> str:
         return f"{self.kind} request {self.uid}"

@@ -10,11 +10,11 @@ from django.views.decorators.http import require_safe
 from console.accounts import trail
 from console.accounts.actions import Action
 from console.accounts.roles import admins_only
-from console.agents import budgets, grants, requests
+from console.agents import broker_tokens, budgets, grants, requests
 from console.agents.forms import BudgetForm
 from console.agents.gaps import losses
 from console.agents.health import health_of, survey
-from console.agents.models import Agent, Request, Verification
+from console.agents.models import Agent, BrokerToken, Request, Verification
 from console.core.partials import render_page
 
 RUNS_PER_PAGE = 10
@@ -38,9 +38,13 @@ def agent_detail(request: HttpRequest, pk: int) -> HttpResponse:
         "health": health,
         "budget": budgets.today(health),
         "latest_runs": [
-            (kind, agent.verifications.filter(kind=kind).order_by("pk").last()) for kind in Verification.Kind
+            (kind, agent.verifications.filter(kind=kind).order_by("pk").last())
+            for kind in _kinds_of_run(agent)
         ],
         "is_verifying": requests.is_waiting(health, Request.Kind.VERIFY),
+        "broker_token": BrokerToken.objects.filter(agent=agent).first(),
+        "has_broker": broker_tokens.brokers().exists(),
+        "served": broker_tokens.taken_by(agent) if agent.is_broker else None,
         "grants": grants.listed(health),
         "losses": losses(agent.gaps.all()),
     }
@@ -64,7 +68,11 @@ def budget(request: HttpRequest, pk: int) -> HttpResponse:
 def verifications(request: HttpRequest, pk: int) -> HttpResponse:
     agent = get_object_or_404(Agent, pk=pk)
     histories = []
-    for kind in Verification.Kind:
+    for kind in _kinds_of_run(agent):
         runs = Paginator(agent.verifications.filter(kind=kind).order_by("-pk"), RUNS_PER_PAGE)
         histories.append((kind, runs.get_page(request.GET.get(kind.value))))
     return render(request, "agents/verifications.html", {"agent": agent, "histories": histories})
+
+
+def _kinds_of_run(agent: Agent) -> list[Verification.Kind]:
+    return [Verification.Kind.LIVE] if agent.is_broker else list(Verification.Kind)

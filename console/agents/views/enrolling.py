@@ -11,24 +11,24 @@ from console.accounts import trail
 from console.accounts.actions import Action
 from console.accounts.roles import admins_only
 from console.agents import enrolment
-from console.agents.forms import EnrolForm
+from console.agents.forms import BrokerForm, EnrolForm
 from console.agents.health import health_of
 from console.agents.instructions import Instructions
 from console.agents.models import Agent
 
 
 @admins_only
-def add_agent(request: HttpRequest) -> HttpResponse:
-    form = EnrolForm(request.POST if request.method == "POST" else None)
+def add_agent(request: HttpRequest, is_broker: bool = False) -> HttpResponse:
+    form = (BrokerForm if is_broker else EnrolForm)(request.POST if request.method == "POST" else None)
     if form.is_valid():
         try:
-            agent, token = enrolment.enrol(form.cleaned_data["name"])
+            agent, token = enrolment.enrol(form.cleaned_data["name"], is_broker=is_broker)
         except enrolment.UnusableName as error:
             form.add_error("name", str(error))
         else:
             trail.record(request, Action.AGENT_ENROLLED, agent.name)
             return _show_token(request, agent, token)
-    return render(request, "agents/add.html", {"form": form})
+    return render(request, "agents/add_broker.html" if is_broker else "agents/add.html", {"form": form})
 
 
 @require_POST
@@ -66,4 +66,6 @@ def _show_token(request: HttpRequest, agent: Agent, token: str) -> HttpResponse:
     """Answers the POST itself, since a redirect would have to keep the token somewhere."""
     console_url = settings.PUBLIC_URL or f"{request.scheme}://{request.get_host()}"
     context = {"health": health_of(agent), "instructions": Instructions(agent.name, console_url, token)}
-    return render(request, "agents/connect.html", context)
+    return render(
+        request, "agents/connect_broker.html" if agent.is_broker else "agents/connect.html", context
+    )

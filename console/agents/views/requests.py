@@ -31,7 +31,7 @@ def verify_now(request: HttpRequest, pk: int) -> HttpResponse:
 
 @admins_only
 def add_grant(request: HttpRequest, pk: int) -> HttpResponse:
-    agent = get_object_or_404(Agent, pk=pk)
+    agent = get_object_or_404(Agent, pk=pk, is_broker=False)
     form = GrantForm(request.POST if request.method == "POST" else None, agent)
     if form.is_valid():
         grant = grants.grant(agent, by=request.user.get_username(), **form.cleaned_data)

@@ -9,7 +9,8 @@ import httpx
 from console.alerts import failures
 from console.alerts.failures import Cause, Undelivered
 from console.alerts.senders import limits
-from console.config import LOOPBACK_HOSTS, bracketed
+from console.config import LOOPBACK_HOSTS
+from guard.listening import bracketed
 
 _is_posting = ContextVar("is_posting", default=False)
 # httpx logs each URL, and httpcore the answer's headers, which may repeat it.

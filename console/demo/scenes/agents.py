@@ -1,17 +1,18 @@
-"""Agents with four weeks behind them: two protected, one without its patch, and one gone silent."""
+"""Four weeks of agents: two protected, one of them behind a broker; one unpatched; one silent."""
 
 from datetime import timedelta
 
 from django.utils import timezone
 
-from console.agents import enrolment
+from console.agents import broker_tokens, enrolment
 from console.agents.ingest.storing import store
 from console.agents.models import Agent
 from console.core.supervisor import Program
 from console.demo import history
-from console.demo.cast import AGENTS, WORKSPACE, DemoAgent
+from console.demo.cast import AGENTS, BROKER, WORKSPACE, DemoAgent
 from console.demo.stage import Stage
 from guard.custody.vault import KEY_FILE, agent_folder
+from guard.listening import Address, listen
 from guard.probes import run_probes
 
 
@@ -19,7 +20,7 @@ def set_up(stage: Stage) -> list[Program]:
     now = timezone.now()
     # This process has no patch, so these are the real results of a missing one.
     unpatched_probes = run_probes()
-    programs = []
+    programs, broker_address = [], _free_address()
     for role in AGENTS:
         agent, token = enrolment.enrol(role.name)
         last_heard = now - timedelta(days=role.days_silent)
@@ -31,22 +32,48 @@ def set_up(stage: Stage) -> list[Program]:
         if not role.days_silent:
             # Otherwise the live process's spool would look like a replacement, and show as a gap.
             agent.sources.all().delete()
-            programs.append(_live_agent(stage, role, token))
-    return programs
+            programs.append(_live_agent(stage, role, agent, token, broker_address))
+    return [_broker(stage, broker_address), *programs]
 
 
-def _live_agent(stage: Stage, role: DemoAgent, token: str) -> Program:
+def _free_address() -> Address:
+    with listen(Address("127.0.0.1", 0)) as listener:
+        return Address(*listener.getsockname())
+
+
+def _broker(stage: Stage, address: Address) -> Program:
+    _, token = enrolment.enrol(BROKER, is_broker=True)
+    environment = _reporting(stage, BROKER, token) | _with_a_key(stage, BROKER)
+    return Program("the demo's broker", "guard", ["broker", f"--bind={address}"], environment)
+
+
+def _live_agent(stage: Stage, role: DemoAgent, agent: Agent, token: str, broker: Address) -> Program:
+    access = _with_a_key(stage, role.name)
+    if role.is_brokered:
+        # Otherwise it would inherit the console's own key file.
+        access = {
+            "HONCHO_URL": broker.local_url,
+            "HONCHO_API_KEY": broker_tokens.issue(agent),
+            "PEERWALL_KEY_FILE": "",
+        }
     return Program(
         name=f"the demo agent {role.name}",
         module="console.demo.agent",
         arguments=["--patch"] if role.is_patched else [],
-        environment={
-            "PEERWALL_AGENT": role.name,
-            "PEERWALL_CONSOLE_URL": stage.console_url,
-            "PEERWALL_TOKEN": token,
-            "PEERWALL_STATE_DIR": str(stage.folder / "agents" / role.name),
-            "HONCHO_URL": stage.honcho.url,
-            "PEERWALL_KEY_FILE": str(stage.folder / "keeper/keys" / agent_folder(role.name) / KEY_FILE),
-            "HONCHO_WORKSPACE_ID": WORKSPACE,
-        },
+        environment=_reporting(stage, role.name, token) | access,
     )
+
+
+def _reporting(stage: Stage, name: str, token: str) -> dict[str, str]:
+    return {
+        "PEERWALL_AGENT": name,
+        "PEERWALL_CONSOLE_URL": stage.console_url,
+        "PEERWALL_TOKEN": token,
+        "PEERWALL_STATE_DIR": str(stage.folder / "agents" / name),
+        "HONCHO_WORKSPACE_ID": WORKSPACE,
+    }
+
+
+def _with_a_key(stage: Stage, name: str) -> dict[str, str]:
+    key_file = stage.folder / "keeper/keys" / agent_folder(name) / KEY_FILE
+    return {"HONCHO_URL": stage.honcho.url, "PEERWALL_KEY_FILE": str(key_file)}

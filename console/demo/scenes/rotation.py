@@ -2,8 +2,9 @@
 
 from honcho import Honcho
 
+from console.agents.broker_tokens import needing_a_key
 from console.core.supervisor import Program
-from console.demo.cast import AGENTS, WORKSPACE
+from console.demo.cast import WORKSPACE
 from console.demo.stage import Stage
 from console.rotation import local_keeper, services
 from guard.custody.config import read_config
@@ -22,7 +23,7 @@ def set_up(stage: Stage) -> list[Program]:
     with sole_keeper(read_config(local_keeper.config_file())) as keeper:
         first = _rotate(stage, keeper, Order.FIRST, None)
         _rotate(stage, keeper, Order.ROUTINE, first.new.fingerprint if first.new else None)
-        services.take_in(keeper.answer(Look(agents=[agent.name for agent in AGENTS])))
+        services.take_in(keeper.answer(Look(agents=[agent.name for agent in needing_a_key()])))
     return []
 
 

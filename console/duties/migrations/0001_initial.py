@@ -37,6 +37,7 @@ class Migration(migrations.Migration):
             name="Review",
             fields=[
                 ("number", models.PositiveIntegerField(primary_key=True, serialize=False)),
+                ("quarter", models.DateField()),
                 ("signed_by", models.CharField(max_length=150)),
                 ("signed_at", models.DateTimeField()),
                 ("has_exceptions", models.BooleanField()),

@@ -40,7 +40,7 @@ def rehome(request: HttpRequest, workspace: str) -> HttpResponse:
 
     rehomings = source.rehomings.order_by("-alive_at")
     latest = rehomings.filter(target=request.GET.get("to")).first() or rehomings.first()
-    agents = list(Agent.objects.filter(retired_at=None).values_list("name", flat=True))
+    agents = list(Agent.objects.filter(retired_at=None, is_broker=False).values_list("name", flat=True))
     form = MappingForm(
         request.POST if request.method == "POST" else None,
         peers,

@@ -12,6 +12,7 @@ from console.accounts import trail
 from console.accounts.actions import Action
 from console.accounts.roles import admins_only
 from console.accounts.sudo import ask_for_password
+from console.agents.broker_tokens import needing_a_key
 from console.agents.health import survey
 from console.agents.models import Agent, Process
 from console.keys.models import Key
@@ -52,7 +53,7 @@ def rotations(request: HttpRequest) -> HttpResponse:
 def _holdings(status: Status) -> dict[str, Any]:
     known = Key.objects.in_bulk([key.fingerprint for key in status.keys.values()], field_name="fingerprint")
     consumers = {consumer.folder: consumer for consumer in status.consumers}
-    agents = Agent.objects.filter(retired_at=None)
+    agents = needing_a_key()
     return {
         "status": status,
         "problems": [wording.problem(problem) for problem in status.problems],

@@ -14,11 +14,12 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("name", metavar="NAME", help="the same as the agent's PEERWALL_AGENT")
+        parser.add_argument("--broker", action="store_true", help="register a broker, and not an agent")
 
-    def handle(self, *args: Any, name: str, **options: Any) -> None:
+    def handle(self, *args: Any, name: str, broker: bool, **options: Any) -> None:
         database.migrate()
         try:
-            _, token = enrolment.enrol(name)
+            _, token = enrolment.enrol(name, is_broker=broker)
         except enrolment.UnusableName as error:
             raise CommandError(str(error)) from error
         trail.record(None, Action.AGENT_ENROLLED, name)

@@ -11,12 +11,12 @@ from django.core.management import BaseCommand, CommandError, CommandParser
 from django.db import connection
 
 from console.accounts.services import first_admin_path
-from console.config import BOUND_ADDRESS_VARIABLE, bracketed
+from console.config import BOUND_ADDRESS_VARIABLE
 from console.core import database, pulse
-from console.core.listening import EVERY_INTERFACE, Address, listen, parse_address
 from console.core.models import Pulse
 from console.core.supervisor import Program, Supervisor
 from console.rotation import local_keeper
+from guard.listening import EVERY_INTERFACE, Address, bracketed, listen, parse_address
 
 
 class Command(BaseCommand):

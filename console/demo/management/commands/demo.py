@@ -3,7 +3,6 @@ from typing import Any
 
 from django.conf import settings
 
-from console.core.listening import Address
 from console.core.management.commands import serve
 from console.core.supervisor import Program
 from console.demo.dashboard import running_dashboard
@@ -11,6 +10,7 @@ from console.demo.honcho import SimulatedHoncho
 from console.demo.scenes import SCENES
 from console.demo.stage import Stage
 from guard.files import write_secret
+from guard.listening import Address
 
 
 class Command(serve.Command):

@@ -1,15 +1,20 @@
-"""The address that the console listens on."""
+"""The address that the console or the broker listens on."""
 
 import errno
 import socket
 from argparse import ArgumentTypeError
 from dataclasses import dataclass
 
-from django.core.management import CommandError
-
-from console.config import bracketed
-
 EVERY_INTERFACE = {"0.0.0.0": "127.0.0.1", "::": "::1"}  # noqa: S104
+
+
+class CannotListen(Exception):
+    pass
+
+
+def bracketed(host: str) -> str:
+    """A host as URLs and Host headers spell it."""
+    return f"[{host}]" if ":" in host else host
 
 
 @dataclass(frozen=True)
@@ -33,12 +38,15 @@ def parse_address(text: str) -> Address:
 
 
 def listen(address: Address) -> socket.socket:
-    """Take the port before anything starts. gunicorn would only retry, and then fail in its own log."""
+    """Take the port before anything starts. A server would only retry, or fail in its own log."""
     family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
     try:
-        return socket.create_server((address.host, address.port), family=family)
+        listener = socket.create_server((address.host, address.port), family=family)
     except OSError as error:
         cause = "the port is already in use" if error.errno == errno.EADDRINUSE else error.strerror
-        raise CommandError(
+        raise CannotListen(
             f"cannot listen on {address}: {cause}. Choose another address with --bind HOST:PORT."
         ) from error
+    # Connections inherit it. Without it, an answer that is sent in two parts waits 40 ms for an ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

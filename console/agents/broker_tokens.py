@@ -1,0 +1,50 @@
+"""Broker tokens: issuing and revoking them, and which broker takes which."""
+
+from collections.abc import Sequence
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from console.agents.models import Agent, BrokerToken
+from console.core import tokens
+from guard.identity import Sender
+from guard.keys import BROKER_TOKEN_PREFIX
+
+
+class CannotIssue(Exception):
+    """The message says why."""
+
+
+def brokers() -> QuerySet[Agent]:
+    return Agent.objects.filter(is_broker=True, retired_at=None).order_by("pk")
+
+
+def issue(agent: Agent, *, senders: Sequence[Sender] = (), broker: Agent | None = None) -> str:
+    """The token, which cannot be read again. It ends the agent's earlier one."""
+    if agent.is_broker or agent.retired_at:
+        raise CannotIssue(_("A broker token is for an agent that is in use, and not for a broker."))
+    if broker is None and brokers().count() > 1:
+        raise CannotIssue(_("There are several brokers, so name the one that is to take this token."))
+    token = tokens.generate(BROKER_TOKEN_PREFIX)
+    details = {"digest": tokens.digest(token), "issued_at": timezone.now(), "broker": broker}
+    BrokerToken.objects.update_or_create(
+        agent=agent, defaults=details | {"senders": sorted({*map(str, senders)})}
+    )
+    return token
+
+
+def revoke(agent: Agent) -> bool:
+    """False if it had none."""
+    return bool(BrokerToken.objects.filter(agent=agent).delete()[0])
+
+
+def taken_by(broker: Agent) -> QuerySet[BrokerToken]:
+    is_for_it = Q(broker=broker) | Q(broker=None) if brokers().first() == broker else Q(broker=broker)
+    return BrokerToken.objects.filter(is_for_it).select_related("agent").order_by("agent__name")
+
+
+def needing_a_key() -> QuerySet[Agent]:
+    """Those in use, without the ones that have moved to a broker."""
+    moved = Q(pk__in=BrokerToken.objects.values("agent"), last_key_fingerprint="")
+    return Agent.objects.filter(retired_at=None).exclude(moved)

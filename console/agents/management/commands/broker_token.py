@@ -1,0 +1,59 @@
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.core.management import BaseCommand, CommandError, CommandParser
+
+from console.accounts import trail
+from console.accounts.actions import Action
+from console.agents import broker_tokens
+from console.agents.forms import SendersField
+from console.agents.models import Agent
+from console.core import database
+
+
+class Command(BaseCommand):
+    help = (
+        "Issue the token that an agent uses at the broker in place of a Honcho key. It is alone on standard "
+        "output, is shown only once, and ends the agent's earlier one."
+    )
+    requires_system_checks = ()
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("name", metavar="NAME", help="an enrolled agent")
+        parser.add_argument(
+            "--sender",
+            action="append",
+            default=[],
+            metavar="OPEN_ID",
+            help="limit it to this sender; repeatable",
+        )
+        parser.add_argument(
+            "--broker", metavar="NAME", help="the broker that takes it, where there are several"
+        )
+        parser.add_argument("--revoke", action="store_true", help="end the agent's token, and issue none")
+
+    def handle(
+        self, *args: Any, name: str, sender: list[str], broker: str | None, revoke: bool, **options: Any
+    ) -> None:
+        database.migrate()
+        agent = Agent.objects.filter(name=name).first()
+        if agent is None:
+            raise CommandError(f"no agent is called {name!r}. Register it with `peerwall enrol` first.")
+        if revoke:
+            if not broker_tokens.revoke(agent):
+                raise CommandError(f"{name} has no broker token.")
+            trail.record(None, Action.BROKER_TOKEN_REVOKED, name)
+            return
+        chosen = broker_tokens.brokers().filter(name=broker).first()
+        if broker is not None and chosen is None:
+            raise CommandError(f"no broker is called {broker!r}.")
+        try:
+            # An unset shell variable must not give a token for everyone.
+            senders = [each for text in sender for each in SendersField().clean(text)]
+            token = broker_tokens.issue(agent, senders=senders, broker=chosen)
+        except ValidationError as error:
+            raise CommandError(f"--sender: {error.messages[0]}") from None
+        except broker_tokens.CannotIssue as error:
+            raise CommandError(str(error)) from None
+        trail.record(None, Action.BROKER_TOKEN_ISSUED, name)
+        self.stdout.write(token)

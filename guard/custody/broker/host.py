@@ -1,0 +1,90 @@
+"""The broker as the console sees it: an agent that proves itself, and is sent the snapshot."""
+
+import secrets
+from functools import partial
+from pathlib import Path
+
+import httpx
+
+from guard.checks import check_key_modes
+from guard.claims import CLAIMS_HEADER, Claims, raise_if_refused
+from guard.custody.broker.app import App
+from guard.custody.broker.roster import Roster
+from guard.drill_cast import ASKER
+from guard.engine import Engine
+from guard.grants import Moment
+from guard.hosts import Host
+from guard.keys import token_digest
+from guard.probes import PATH, WORKSPACE, Sink, probe, with_sink
+from guard.report.events import Admitted, Check, Limits, Snapshot, Spend
+from guard.report.results import failed, passed
+from guard.settings import Settings
+
+
+class BrokerHost(Host):
+    name = "broker"
+    # With the longest pause after a failure, a revoked token is still gone within 30 seconds.
+    heartbeat_seconds = 5
+
+    def __init__(self, engine: Engine, roster: Roster) -> None:
+        self._engine = engine
+        self._roster = roster
+
+    def checks(self) -> list[Check]:
+        key_file = self._engine.settings.key_file
+        return [self._check_key_is_real(), *([check_key_modes([key_file])] if key_file else [])]
+
+    def probe(self) -> list[Check]:
+        return with_sink(_probe_deletes)
+
+    def served(self) -> dict[str, Spend]:
+        return self._roster.spending()
+
+    def hear(self, snapshot: Snapshot | None, asked_at: Moment) -> None:
+        if snapshot is None:
+            # No revocation could reach a broker that the console has turned away.
+            self._roster.forget()
+        else:
+            self._roster.take(snapshot, asked_at)
+
+    def _check_key_is_real(self) -> Check:
+        if self._engine.broker.is_in_use:
+            fix = "Give the broker a Honcho key. Broker tokens are for its agents."
+            return failed("broker.key", 3, "The broker was given a broker token as its key.", fix)
+        return passed("broker.key", 3, "The broker's key is not a broker token.")
+
+
+def _probe_deletes(sink: Sink, url: str, folder: Path) -> list[Check]:
+    """A second broker in this process, in front of the sink, is sent deletes with a valid token and turn."""
+    engine = Engine(
+        Settings(agent="probe", workspace=WORKSPACE, base_url=url, api_key="none", state_dir=folder)
+    )
+    roster, token = Roster(engine), secrets.token_hex()
+    agent = Admitted(
+        name="probe", token_digest=token_digest(token), senders=[], limits=Limits(), accepted={}, grants=[]
+    )
+    roster.take(Snapshot(agents=[agent]), Moment.now())
+    bounds = engine.bounds(ASKER.sender, ASKER.chat)
+    headers = {
+        "authorization": f"Bearer {token}",
+        CLAIMS_HEADER: Claims.of(bounds, "0" * 32, None).as_header(),
+    }
+    transport = httpx.ASGITransport(App(roster, engine.spool))
+
+    async def delete(path: str) -> None:
+        response = await transport.handle_async_request(httpx.Request("DELETE", url + path, headers=headers))
+        await response.aread()
+        raise_if_refused(response)
+
+    paths = {
+        "workspace": PATH,
+        "session": f"{PATH}/sessions/{bounds.session}",
+        "conclusion.dot_dot": f"{PATH}/conclusions/%2E%2E",
+    }
+    try:
+        return [
+            probe(f"broker.{name}", partial(delete, path), sink, "Reinstall Peerwall.")
+            for name, path in paths.items()
+        ]
+    finally:
+        engine.close()

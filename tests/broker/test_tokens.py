@@ -1,0 +1,103 @@
+"""Broker tokens in the console, and what a broker is told and may report."""
+
+import hashlib
+import re
+import subprocess
+import sys
+
+import pytest
+from django.core.management import CommandError
+from django.test import Client
+
+from console.agents.models import Agent, BrokerToken, PaidChat
+from guard.report.events import HEARTBEAT_PATH
+from tests.broker.conftest import command
+from tests.console.conftest import enrol, sales  # noqa: F401
+from tests.console.keys import database_text
+from tests.console.reports import Reporter, text_of, uid
+from tests.console.test_audit_pages import confirm_password
+
+
+@pytest.fixture
+def new_broker(db):
+    return lambda name="broker": Reporter(Client(), name, command("enrol", name, "--broker"))
+
+
+def admitted(broker):
+    reply = broker.post(HEARTBEAT_PATH, broker.heartbeat(host="broker")).json()
+    return {agent["name"]: agent for agent in reply["snapshot"]["agents"]}
+
+
+def test_a_token_is_stored_hashed_and_is_no_report_token(sales, new_broker):  # noqa: F811
+    token = command("broker_token", "sales")
+
+    assert token not in database_text()
+    assert admitted(new_broker())["sales"]["token_digest"] == hashlib.sha256(token.encode()).hexdigest()
+    assert Reporter(Client(), "sales", token).post(HEARTBEAT_PATH, sales.heartbeat()).status_code == 401
+    assert sales.post(HEARTBEAT_PATH, sales.heartbeat(host="broker")).json()["snapshot"] is None
+
+
+def test_an_admin_issues_a_limited_token_sees_it_once_and_revokes_it(sales, new_broker, operator):  # noqa: F811
+    broker, path = new_broker(), f"{sales.page}broker-token/"
+    assert operator.post(path).url.startswith("/accounts/confirm/")
+    confirm_password(operator)
+
+    page = operator.post(path, {"senders": "\ufeffou_otter，ｏｕ_panda\r\n ou_otter、telegram:42\n"})
+    token = re.search(r"pwb_[\w-]+", page.text)[0]
+    assert admitted(broker)["sales"]["senders"] == ["feishu:ou_otter", "feishu:ou_panda", "telegram:42"]
+    assert token not in operator.get(path).text + operator.get(sales.page).text
+    assert "feishu:ou_panda" in text_of(operator.get(path))
+
+    operator.post(f"{path}revoke/")
+    assert admitted(broker) == {}
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["nobody"], "Register it with `peerwall enrol`"),
+        (["broker"], "not for a broker"),
+        (["sales", "--revoke"], "has no broker token"),
+        (["sales", "--broker", "sales"], "no broker is called"),
+        *(
+            (["sales", "--sender", text], "--sender")
+            for text in ("", " ", ",", "\u200b", "Otter", "ou_a,Otter")
+        ),
+    ],
+)
+def test_a_mistake_is_named_and_issues_nothing(sales, new_broker, words, cause):  # noqa: F811
+    new_broker()
+    with pytest.raises(CommandError, match=cause):
+        command("broker_token", *words)
+    assert not BrokerToken.objects.exists()
+
+
+def test_each_token_is_for_one_broker_and_ends_with_its_agent(enrol, new_broker, operator):  # noqa: F811
+    early, late = enrol("early"), enrol("late")
+    command("broker_token", early.name)
+    first, second = new_broker("first"), new_broker("second")
+    with pytest.raises(CommandError, match="several brokers"):
+        command("broker_token", late.name)
+    command("broker_token", late.name, "--broker", "second")
+    assert (list(admitted(first)), list(admitted(second))) == (["early"], ["late"])
+
+    operator.post(f"{Agent.objects.get(name='first').get_absolute_url()}retire/")
+    assert list(admitted(second)) == ["late"]
+    operator.post(f"{late.page}retire/")
+    assert admitted(second) == {}
+
+
+def test_only_a_broker_can_report_for_another_agent(enrol, sales, new_broker):  # noqa: F811
+    served = {"agent": "sales", "call": uid(), "went_around": True}
+    for reporter in (enrol("other"), new_broker()):
+        reporter.send(reporter.chat(served=served))
+    assert list(PaidChat.objects.order_by("pk").values_list("agent__name", flat=True)) == ["other", "sales"]
+
+
+def test_the_broker_loads_no_django_and_names_what_it_lacks():
+    code = "import sys, guard.custody.broker.serving; print({'django', 'celery'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+    result = subprocess.run([sys.executable, "-m", "guard", "broker"], env={}, capture_output=True, text=True)
+    assert result.returncode == 1
+    assert "Set PEERWALL_CONSOLE_URL" in result.stderr
