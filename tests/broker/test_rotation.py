@@ -1,15 +1,17 @@
 """The wizard rotates a broker's key as it does any agent's, and waits for no agent behind it."""
 
 from console.agents.models import Process, Refusal
+from tests.console import test_rotation as rotation
 from tests.console.reports import text_of
-from tests.console.test_rotation import keeper, new, old, wizard  # noqa: F401
 from tests.custody.keeper import fingerprint
 from tests.guard.cast import ALICE, ALICES_CHAT, WORKSPACE
+
+keeper, new, old, wizard = rotation.keeper, rotation.new, rotation.old, rotation.wizard
 
 
 def test_a_routine_rotation_needs_no_restart_and_fails_no_call(
     prepare, wizard, keeper, honcho, operator, old, new
-):  # noqa: F811
+):
     live = prepare(WORKSPACE, honcho.url, "unused")
     assert "agent-broker" in text_of(operator.get("/keys/rotations/"))
     assert not keeper.key_file("agent-sales").exists()
