@@ -4,9 +4,10 @@ from django.views.decorators.http import require_POST
 from django.views.i18n import set_language
 
 from console.agents import api
-from console.core.views import healthz
+from console.core.views import healthz, server_error
 from console.dashboard.views import dashboard
 
+handler500 = server_error
 urlpatterns = [
     path("healthz", healthz, name="healthz"),
     path("language/", login_not_required(require_POST(set_language)), name="set_language"),

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlencode
 
 from pydantic import TypeAdapter, ValidationError
 
+from guard import json_limits
 from guard.cells import HONCHO_ID
 from guard.levels import Level
 from guard.refusal import Reason, Refused
@@ -18,6 +19,11 @@ from guard.uploads import File, read_upload
 
 # Honcho's own largest request is 100 messages of 25,000 characters.
 MAX_BODY_BYTES = 16 * 1024 * 1024
+# httpx builds no URL over 65,536 characters.
+MAX_QUERY_BYTES = 60_000
+MAX_ID_LENGTH = 512
+# Each problem that pydantic finds holds a copy of the names above it.
+MAX_NAME_BYTES = 1024
 _ROLES = {"workspace": Role.WORKSPACE, "member": Role.MEMBER, "peer": Role.PEER, "session": Role.SESSION}
 _LIST_PARAMETERS = frozenset({"sessions"})
 _TELLING_FIELDS = {"configuration": Reason.CONFIG_CHANGE, "scopes": Reason.FORCED_DREAM}
@@ -68,15 +74,30 @@ def read_operation(
         raise Refused(Reason.TOO_LARGE, f"the limit is {MAX_BODY_BYTES} bytes")
     if "id" in path_ids and not HONCHO_ID.fullmatch(path_ids["id"]):
         raise Refused(Reason.MALFORMED, "an id has only letters, digits, _ and -")
+    if any(len(value) > MAX_ID_LENGTH for value in path_ids.values()):
+        raise Refused(Reason.TOO_LARGE, f"the limit is {MAX_ID_LENGTH} characters for an id")
     named = [(_ROLES[slot], value) for slot, value in path_ids.items() if slot != "id"]
     query = _read(_reader(route.query).validate_python, _parameters(raw_query), named) if raw_query else {}
     file = None
     if route.name == "messages.upload":
         form, file = read_upload(content_type, content)
         body = _read(_reader(route.body).validate_python, form, named)
+    elif excess := json_limits.excess(content):
+        raise Refused(Reason.TOO_LARGE, excess)
     else:
+        _require_short_names(content)
         body = _read(_reader(route.body).validate_json, content or b"{}", named)
     return Operation(route, path_ids, query, body, tuple(named), file)
+
+
+def _require_short_names(content: bytes) -> None:
+    if len(content) <= MAX_NAME_BYTES:
+        return
+    # With the escapes gone, every other piece is the inside of a string.
+    pieces = content.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"')
+    for text, after in zip(pieces[1::2], pieces[2::2], strict=False):
+        if len(text) > MAX_NAME_BYTES and after.lstrip().startswith(b":"):
+            raise Refused(Reason.TOO_LARGE, f"the limit for a field's name is {MAX_NAME_BYTES} bytes")
 
 
 @cache
@@ -85,8 +106,14 @@ def _reader(shape: Any) -> TypeAdapter[Json]:
 
 
 def _parameters(raw_query: str) -> Json:
+    pairs = parse_qsl(raw_query[: MAX_QUERY_BYTES + 1], keep_blank_values=True)
+    # Encoding it again can make a byte into nine.
+    if len(raw_query) > MAX_QUERY_BYTES or (
+        len(raw_query) > MAX_QUERY_BYTES // 9 and len(urlencode(pairs)) > MAX_QUERY_BYTES
+    ):
+        raise Refused(Reason.TOO_LARGE, f"the limit is {MAX_QUERY_BYTES} bytes for a query string")
     parameters: Json = {}
-    for name, value in parse_qsl(raw_query, keep_blank_values=True):
+    for name, value in pairs:
         if name in _LIST_PARAMETERS:
             parameters.setdefault(name, []).append(value)
         elif name in parameters:

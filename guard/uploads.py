@@ -8,6 +8,8 @@ from email.parser import HeaderParser
 from guard.refusal import Reason, Refused
 
 MAX_PARTS = 16
+# The header parser's time grows with the square of the length.
+MAX_HEADER_BYTES = 8 * 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +20,16 @@ class File:
 
 
 def read_upload(content_type: str, content: bytes) -> tuple[dict[str, str], File]:
+    try:
+        return _read_parts(_split(content_type, content))
+    except (ValueError, TypeError):
+        # The header parser raises either for a parameter that is badly encoded.
+        raise Refused(Reason.MALFORMED, "the upload's headers and fields must be plain UTF-8") from None
+
+
+def _split(content_type: str, content: bytes) -> list[bytes]:
+    if len(content_type) > MAX_HEADER_BYTES:
+        raise Refused(Reason.TOO_LARGE, f"the limit is {MAX_HEADER_BYTES} bytes for the content type")
     envelope = Message()
     envelope["content-type"] = content_type
     boundary = envelope.get_boundary()
@@ -26,10 +38,7 @@ def read_upload(content_type: str, content: bytes) -> tuple[dict[str, str], File
     pieces = (b"\r\n" + content).split(b"\r\n--" + boundary.encode(), MAX_PARTS)
     if len(pieces) < 3 or pieces[0] or pieces[-1].strip() != b"--":
         raise Refused(Reason.MALFORMED, "the upload is cut short or has too many parts")
-    try:
-        return _read_parts(pieces[1:-1])
-    except UnicodeDecodeError:
-        raise Refused(Reason.MALFORMED, "the upload's fields must be UTF-8") from None
+    return pieces[1:-1]
 
 
 def _read_parts(parts: list[bytes]) -> tuple[dict[str, str], File]:
@@ -37,10 +46,14 @@ def _read_parts(parts: list[bytes]) -> tuple[dict[str, str], File]:
     file = None
     for part in parts:
         head, _, value = part.removeprefix(b"\r\n").partition(b"\r\n\r\n")
+        if len(head) > MAX_HEADER_BYTES:
+            raise Refused(Reason.TOO_LARGE, f"the limit is {MAX_HEADER_BYTES} bytes for a part's headers")
         headers = HeaderParser().parsestr(head.decode())
         name = str(headers.get_param("name", "", "content-disposition"))
         if name == "file" and file is None:
-            file = File(headers.get_filename() or "upload", value, _media_type(headers))
+            # An encoded name can hold half a character, which could not be sent on.
+            filename = (headers.get_filename() or "upload").encode().decode()
+            file = File(filename, value, _media_type(headers))
         elif name in form:
             raise Refused(Reason.MALFORMED, "the upload repeats a field")
         else:

@@ -42,6 +42,28 @@ def shipper_for(engine: Engine) -> Shipper | None:
     return None
 
 
+class _Backoff:
+    """Tries something less and less often while the console does not take it, and says so once."""
+
+    def __init__(self, complaint: str) -> None:
+        self._complaint = complaint
+        self._pause = 0.0
+        self._retry_at = float("-inf")
+
+    def attempt(self, job: Callable[[], None]) -> None:
+        if time.monotonic() < self._retry_at:
+            return
+        try:
+            job()
+        except ConsoleUnreachable as error:
+            if not self._pause:
+                log.warning("%s: %s.", self._complaint, error)
+            self._pause = min(LONGEST_PAUSE_SECONDS, self._pause * 2 or TICK_SECONDS)
+            self._retry_at = time.monotonic() + self._pause
+        else:
+            self._pause = 0.0
+
+
 class Watch:
     def __init__(self, engine: Engine, host: Host) -> None:
         self._engine = engine
@@ -50,9 +72,13 @@ class Watch:
         self._pid = 0
         self._closing = threading.Event()
         self._probes: list[Check] = []
-        self._probed_at = self._beat_at = self._retry_at = float("-inf")
+        self._probed_at = self._beat_at = float("-inf")
         self._reported: object = None
-        self._pause = 0.0
+        # Apart, so that a console which turns away the one still gets the other.
+        self._beating, self._shipping = (
+            _Backoff("A heartbeat was not taken"),
+            _Backoff("Reports wait in the spool"),
+        )
         self._answered: dict[str, str] = {}
         self._errands = threading.Thread()
         patch.witnesses.add(engine.recorder)
@@ -107,30 +133,35 @@ class Watch:
         return self._probes + check_engine(self._engine) + hosts
 
     def _report(self) -> None:
-        if self._shipper is None or time.monotonic() < self._retry_at:
-            return
-        try:
+        if shipper := self._shipper:
             # The heartbeat goes first, since it must get out when the spool is what is broken.
-            news = self._news()
-            pause = self._host.heartbeat_seconds or events.HEARTBEAT_SECONDS
-            if news != self._reported or time.monotonic() - self._beat_at >= pause:
-                asked_at = Moment.now()
-                reply = self._shipper.beat(self._heartbeat())
-                self._beat_at, self._reported = time.monotonic(), news
-                self._host.hear(reply.snapshot, asked_at)
-                self._obey(reply, asked_at)
-                self._take_requests(reply)
-            with suppress(Refused):
-                self._shipper.ship(seconds=pause / 3)
+            self._beating.attempt(partial(self._beat_when_due, shipper))
+            if not self._closing.is_set():
+                self._shipping.attempt(partial(self._ship, shipper))
+
+    @property
+    def _heartbeat_seconds(self) -> float:
+        return self._host.heartbeat_seconds or events.HEARTBEAT_SECONDS
+
+    def _beat_when_due(self, shipper: Shipper) -> None:
+        news = self._news()
+        if news == self._reported and time.monotonic() - self._beat_at < self._heartbeat_seconds:
+            return
+        asked_at = Moment.now()
+        try:
+            reply = shipper.beat(self._heartbeat())
         except ConsoleUnreachable as error:
             if error.status == httpx.codes.UNAUTHORIZED:
                 self._host.hear(None, Moment.now())
-            if not self._pause:
-                log.warning("Reports wait in the spool: %s.", error)
-            self._pause = min(LONGEST_PAUSE_SECONDS, self._pause * 2 or TICK_SECONDS)
-            self._retry_at = time.monotonic() + self._pause
-        else:
-            self._pause = 0.0
+            raise
+        self._beat_at, self._reported = time.monotonic(), news
+        self._host.hear(reply.snapshot, asked_at)
+        self._obey(reply, asked_at)
+        self._take_requests(reply)
+
+    def _ship(self, shipper: Shipper) -> None:
+        with suppress(Refused):
+            shipper.ship(seconds=self._heartbeat_seconds / 3)
 
     def _news(self) -> object:
         """A change in any of these brings the next heartbeat forward."""

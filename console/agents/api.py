@@ -1,21 +1,27 @@
 """The ingest API. Its messages go to an agent's log, so they stay in English and never quote the input."""
 
+import json
 import logging
 from collections.abc import Callable
 from functools import wraps
+from typing import Any
 
 from django.contrib.auth.decorators import login_not_required
-from django.db import OperationalError
+from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.urls import URLPattern, URLResolver
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
+from ninja.parser import Parser
 from ninja.security import HttpBearer
 
 from console.agents import enrolment, heartbeats, replies
+from console.agents.allowances import OverLimit, allowance_of
 from console.agents.ingest import reading, storing
 from console.agents.models import Agent
+from guard import json_limits
 from guard.report.events import (
+    EVENTS_PATH,
     MAX_BATCH_BYTES,
     MAX_BATCH_EVENTS,
     Batch,
@@ -35,30 +41,56 @@ class ReportToken(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> Agent | None:
         agent = enrolment.authenticate(token)
         if agent is not None:
-            # This is the last step before the body is read.
-            _check_length(request)
+            # Ninja has no later hook before it parses the body.
+            length = _checked_length(request)
+            if request.path_info == EVENTS_PATH:
+                allowance_of(agent).admit_batch(agent, length)
+            if excess := json_limits.excess(request.body):
+                raise HttpError(400, f"The body cannot be read: {excess}.")
         return agent
 
 
-def _check_length(request: HttpRequest) -> None:
+def _checked_length(request: HttpRequest) -> int:
     length = request.headers.get("Content-Length", "")
     if not length.isdecimal():
         raise HttpError(411, "The request needs a JSON body and a Content-Length header.")
     if int(length) > MAX_BATCH_BYTES:
         raise HttpError(413, f"The body is larger than {MAX_BATCH_BYTES} bytes. Send smaller batches.")
+    return int(length)
 
 
-api = NinjaAPI(title="Peerwall ingest", auth=ReportToken(), openapi_url=None, urls_namespace="ingest")
+class Utf8Parser(Parser):
+    def parse_body(self, request: HttpRequest) -> Any:
+        # Given bytes, `json` would take UTF-16 too, whose depth was not measured.
+        return json.loads(request.body.decode("utf-8-sig"))
+
+
+api = NinjaAPI(
+    title="Peerwall ingest",
+    auth=ReportToken(),
+    parser=Utf8Parser(),
+    openapi_url=None,
+    urls_namespace="ingest",
+)
 
 
 @api.post("/events", response=Receipt)
 def events(request: AgentRequest, batch: Batch) -> Receipt:
-    return storing.store(_own_agent(request, batch.agent), batch.events)
+    agent = _own_agent(request, batch.agent)
+    with allowance_of(agent).storing(batch.events):
+        return storing.store(agent, reading.by_our_clock(batch))
 
 
 @api.post("/heartbeat", response=HeartbeatReply)
 def heartbeat(request: AgentRequest, beat: Heartbeat) -> HeartbeatReply:
-    heartbeats.record(_own_agent(request, beat.agent), beat)
+    agent = _own_agent(request, beat.agent)
+    try:
+        allowance_of(agent).admit_heartbeat()
+    except OverLimit:
+        # A flood from one process must not make another look silent.
+        if not heartbeats.is_awaited(agent, beat.process):
+            raise
+    heartbeats.record(agent, beat)
     return replies.reply_to(request.auth, beat.workspace or "")
 
 
@@ -86,8 +118,14 @@ def invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
     return JsonResponse({"detail": reading.describe(error.errors)}, status=422)
 
 
+@api.exception_handler(OverLimit)
+def over_limit(request: HttpRequest, error: OverLimit) -> HttpResponse:
+    return JsonResponse({"detail": str(error)}, status=429, headers={"Retry-After": str(error.wait_seconds)})
+
+
+@api.exception_handler(InterfaceError)
 @api.exception_handler(OperationalError)
-def database_away(request: HttpRequest, error: OperationalError) -> HttpResponse:
+def database_away(request: HttpRequest, error: Exception) -> HttpResponse:
     logger.error("a report was turned away because of the database: %s", error)
     return JsonResponse({"detail": "The console's database is unavailable. Try again later."}, status=503)
 

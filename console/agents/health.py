@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from console.agents import check_wording
-from console.agents.heartbeats import live_processes
+from console.agents.heartbeats import MAX_PROCESSES, live_processes
 from console.agents.models import Agent, Process, Verification
 from console.agents.models.agents import CheckReport
 from console.reviews import incidents
@@ -120,6 +120,8 @@ def assess(
     if fresh is not None and fresh.status is Status.FAIL:
         concerns += [_in_fresh_process(c) for c in _check_concerns(fresh) if c not in concerns]
     concerns += from_incidents
+    if len(live) >= MAX_PROCESSES:
+        concerns.append(_too_many_processes())
     if not live:
         return Health(agent, State.SILENT, [_silence(agent), *concerns], live)
     return Health(agent, State.AT_RISK if concerns else State.PROTECTED, list(dict.fromkeys(concerns)), live)
@@ -169,6 +171,15 @@ def _incident_concerns(key_seen_by: str | None, is_bypassed: bool) -> Iterator[C
             _("Something went around its guard, and straight to the broker."),
             _("Follow the incident's next step, then close it."),
         )
+
+
+def _too_many_processes() -> Concern:
+    return Concern(
+        5,
+        _("%(most)d processes are reporting, which is the limit. Any others go unseen.")
+        % {"most": MAX_PROCESSES},
+        _("Find out what starts so many. If it is not this agent, replace its token."),
+    )
 
 
 def _key_in_chat(peer: str) -> Concern:

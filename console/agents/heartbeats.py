@@ -6,6 +6,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from console.agents.allowances import OverLimit
 from console.agents.models import Agent, Process
 from console.keys import reports
 from guard.report.events import HEARTBEAT_SECONDS, Heartbeat
@@ -13,6 +14,9 @@ from guard.report.events import HEARTBEAT_SECONDS, Heartbeat
 # Two heartbeats may go missing before a process counts as gone.
 SILENT_AFTER = timedelta(seconds=3 * HEARTBEAT_SECONDS)
 FORGET_AFTER = timedelta(days=1)
+AWAITED_AFTER = timedelta(seconds=HEARTBEAT_SECONDS / 3)
+# For each agent, running and ended together. hermes has two or three.
+MAX_PROCESSES = 100
 
 
 @transaction.atomic
@@ -21,6 +25,8 @@ def record(agent: Agent, heartbeat: Heartbeat) -> None:
     # Matching the token again keeps a heartbeat that raced with a revocation from counting.
     if not Agent.objects.filter(pk=agent.pk, token_digest=agent.token_digest).update(last_heartbeat_at=now):
         return
+    if not agent.processes.filter(uid=heartbeat.process).exists():
+        _make_room(agent, now)
     if heartbeat.key_fingerprint:
         _follow_key(agent, heartbeat, heartbeat.key_fingerprint)
     elif heartbeat.brokered:
@@ -46,6 +52,22 @@ def record(agent: Agent, heartbeat: Heartbeat) -> None:
     if heartbeat.closing:
         state["closed"] = True
     Process.objects.update_or_create(agent=agent, uid=heartbeat.process, defaults=state)
+
+
+def is_awaited(agent: Agent, process: str) -> bool:
+    now = timezone.now()
+    return agent.processes.filter(uid=process).exclude(seen_at__range=(now - AWAITED_AFTER, now)).exists()
+
+
+def _make_room(agent: Agent, now: datetime) -> None:
+    """A running process never gives way, since it may be the one that fails."""
+    surplus = agent.processes.count() + 1 - MAX_PROCESSES
+    if surplus > 0:
+        ended = agent.processes.exclude(pk__in=live_processes(now)).order_by("seen_at")
+        oldest = list(ended.values_list("pk", flat=True)[:surplus])
+        if len(oldest) < surplus:
+            raise OverLimit(f"{MAX_PROCESSES} running processes", HEARTBEAT_SECONDS)
+        Process.objects.filter(pk__in=oldest).delete()
 
 
 def _follow_key(agent: Agent, heartbeat: Heartbeat, fingerprint: str) -> None:

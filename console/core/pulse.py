@@ -15,7 +15,10 @@ def note(*processes: Pulse.Process) -> None:
 
 
 def alive() -> set[str]:
-    return set(Pulse.objects.filter(at__gte=timezone.now() - PATIENCE).values_list("process", flat=True))
+    now = timezone.now()
+    # The upper bound matters after the console's own clock has been set back.
+    recent = Pulse.objects.filter(at__range=(now - PATIENCE, now + PATIENCE))
+    return set(recent.values_list("process", flat=True))
 
 
 def stopped() -> Pulse.Process | None:

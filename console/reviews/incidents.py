@@ -8,12 +8,15 @@ from django.db.models import F, QuerySet, Value
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
+from console.agents.ingest.reading import UNNOTICED_LAG
 from console.agents.models import Agent
 from console.keys.text import holds_key
 from console.reviews.models import Incident
 from guard.keys import REMOVED
 
 RELAPSE_WITHIN = timedelta(hours=1)
+# Of one kind, for one agent. Ever-new peers or keys would otherwise bury the inbox and flood the channels.
+MAX_OPEN = 100
 
 # The worst first.
 KEY_INCIDENTS: tuple[str, ...] = (
@@ -50,6 +53,11 @@ def open_incident(
     now = timezone.now()
     first = {"agent": agent, "peer": _keyless(peer), "detail": _keyless(detail) or None, "count": times}
     rows = still_open().select_for_update()
+    if agent and not rows.filter(kind=kind, subject=_keyless(subject)).exists():
+        its_own = still_open().filter(kind=kind, agent=agent)
+        if its_own.count() >= MAX_OPEN and (newest := its_own.first()):
+            count_repeats(newest, times)
+            return newest
     incident, is_new = rows.get_or_create(
         kind=kind, subject=_keyless(subject), defaults=first | {"opened_at": now, "last_seen_at": now}
     )
@@ -62,7 +70,7 @@ def note_events(
     kind: Incident.Kind, subject: str, moments: list[datetime], *, agent: Agent, peer: str = ""
 ) -> None:
     last = latest(kind, [subject]).get(subject)
-    if times := sum(is_news(at, last) for at in moments):
+    if times := sum(is_news(at + UNNOTICED_LAG, last) for at in moments):
         open_incident(kind, subject, agent=agent, peer=peer, times=times)
     elif last:
         count_repeats(last, len(moments))
@@ -70,7 +78,8 @@ def note_events(
 
 def is_news(at: datetime, last: Incident | None) -> bool:
     """What happened before an operator closed the incident was part of it, however late it arrives."""
-    return last is None or last.closed_at is None or at > last.closed_at
+    # An incident that closed in the future did so before the console's clock was set back.
+    return last is None or last.closed_at is None or not at <= last.closed_at <= timezone.now()
 
 
 def count_repeats(incident: Incident, times: int) -> None:

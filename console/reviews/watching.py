@@ -32,9 +32,10 @@ def look_at_heartbeats() -> None:
     for agent in Agent.objects.all():
         heard = agent.last_heartbeat_at
         # An agent without a token was silenced on purpose.
-        if heard is None or agent.token_digest is None or now - heard < SILENT_FOR:
+        if heard is None or agent.token_digest is None or abs(now - heard) < SILENT_FOR:
             over.append(str(agent.pk))
-        elif now - max(listening_since, agent.token_issued_at) >= SILENT_FOR:
+        # A time in the future is from before the console's clock was set back.
+        elif min(now - listening_since, abs(now - agent.token_issued_at)) >= SILENT_FOR:
             incidents.note_lasting(kind, str(agent.pk), agent=agent)
     incidents.settle(kind, *over)
 

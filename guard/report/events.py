@@ -135,6 +135,8 @@ class Batch(Model):
 
     agent: AgentName
     events: Annotated[list[Any], Field(max_length=MAX_BATCH_EVENTS)]
+    # By the clock that dated the events, so that the console can tell when that runs behind.
+    sent_at: AwareDatetime | None = None
 
 
 class Rejection(Model):

@@ -1,6 +1,7 @@
 """Sends spooled events and heartbeats to the console."""
 
 import time
+from datetime import UTC, datetime
 from typing import TypeVar
 
 import httpx
@@ -19,6 +20,8 @@ _ADVICE = {
     401: "the report token is unknown or revoked",
     403: "the report token belongs to an agent of another name",
     404: "is this the console's URL?",
+    429: "this token is past the console's limits, which docs/limits.md lists",
+    503: "the console's database is unavailable",
 }
 
 
@@ -38,14 +41,14 @@ class Shipper:
         self._batch_size = events.MAX_BATCH_EVENTS
 
     def ship(self, seconds: float) -> None:
-        """Send until the spool is empty or the time is up. Only a receipt lets the spool forget."""
+        """Send until it has caught up or the time is up. Only a receipt lets the spool forget."""
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
             stretch = self._spool.oldest(self._batch_size)
             if stretch is None:
                 self._batch_size = events.MAX_BATCH_EVENTS
                 return
-            batch = to_json({"agent": self._agent, "events": stretch.events})
+            batch = to_json({"agent": self._agent, "events": stretch.events, "sent_at": datetime.now(UTC)})
             try:
                 if stretch.events:
                     self._post(events.EVENTS_PATH, batch, events.Receipt)
@@ -55,6 +58,10 @@ class Shipper:
                 self._batch_size = len(stretch.events) // 2
             else:
                 self._spool.forget(stretch)
+                # A busy agent's spool is never empty, and would go out an event at a time.
+                if not stretch.is_full:
+                    self._batch_size = events.MAX_BATCH_EVENTS
+                    return
 
     def beat(self, heartbeat: events.Heartbeat) -> events.HeartbeatReply:
         return self._post(events.HEARTBEAT_PATH, to_json(heartbeat), events.HeartbeatReply)

@@ -25,12 +25,16 @@ class Stretch:
     source: str
     last_seq: int
     events: list[dict[str, Any]]
+    is_full: bool
 
 
 class Spool:
     def __init__(self, state: State) -> None:
         self._state = state
         self._unwritten = 0
+        self._counted_by = os.getpid()
+        # What the console has, and a full disk did not let us delete.
+        self._shipped = ("", 0)
 
     def append(self, kind: str, fields: dict[str, Any]) -> str:
         """Store an event and return its id, or raise Refused."""
@@ -43,38 +47,59 @@ class Spool:
         try:
             self.append(kind, fields)
         except Refused:
-            self._unwritten += 1
+            self._unwritten = self._own_losses() + 1
 
     def oldest(self, limit: int) -> Stretch | None:
-        with self._state.open() as db:
+        # On a full disk these writes fail, and what is there must be shipped all the same.
+        with suppress(Refused), self._state.open() as db:
             self._own_up(db)
-            rows = db.execute("SELECT seq, body FROM events ORDER BY seq LIMIT ?", (limit,)).fetchall()
-            if not rows:
-                return None
-            source = self._state.fact("source")
+            self._delete_shipped(db)
+        with self._state.open() as db:
+            # One statement, so that the rows and their source come from one file.
+            rows = db.execute(
+                "SELECT seq, CAST(body AS BLOB), value FROM events, facts "
+                "WHERE name = 'source' AND seq > (SELECT (value = ?) * ? FROM facts WHERE name = 'source') "
+                "ORDER BY seq LIMIT ?",
+                (*self._shipped, limit),
+            ).fetchall()
+        if not rows:
+            return None
+        source = rows[0][2]
         events = []
-        for seq, body in rows:
+        for seq, body, _ in rows:
             # An unreadable row is left out, and shows as a jump in `seq`.
             with suppress(ValueError, TypeError):
                 events.append({**json.loads(body), "source": source, "seq": seq})
-        return Stretch(source, rows[-1][0], events)
+        return Stretch(source, rows[-1][0], events, is_full=len(rows) == limit)
 
     def forget(self, stretch: Stretch) -> None:
-        with self._state.open() as db:
-            db.execute(
-                "DELETE FROM events WHERE seq <= ? AND ? = (SELECT value FROM facts WHERE name = 'source')",
-                (stretch.last_seq, stretch.source),
-            )
+        self._shipped = (stretch.source, stretch.last_seq)
+        with suppress(Refused), self._state.open() as db:
+            self._delete_shipped(db)
 
     def pending(self) -> int:
         with self._state.open() as db:
             return int(db.execute("SELECT count(*) FROM events").fetchall()[0][0])
 
+    def _delete_shipped(self, db: sqlite3.Connection) -> None:
+        if self._shipped[1]:
+            db.execute(
+                "DELETE FROM events WHERE ? = (SELECT value FROM facts WHERE name = 'source') AND seq <= ?",
+                self._shipped,
+            )
+            self._shipped = ("", 0)
+
+    def _own_losses(self) -> int:
+        """A forked child must not report its parent's a second time."""
+        if self._counted_by != os.getpid():
+            self._counted_by, self._unwritten = os.getpid(), 0
+        return self._unwritten
+
     def _own_up(self, db: sqlite3.Connection) -> None:
         if self._state.was_damaged:
             _insert(db, "gap", {"cause": "spool_damaged"})
             self._state.was_damaged = False
-        if lost := self._unwritten:
+        if self._unwritten and (lost := self._own_losses()):
             _insert(db, "gap", {"cause": "spool_unwritable", "lost": lost})
             self._unwritten -= lost
 

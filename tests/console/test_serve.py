@@ -10,6 +10,7 @@ from contextlib import closing
 import httpx
 import pytest
 
+from console.agents.allowances import OPEN_BATCHES
 from tests.console.processes import members_of
 from tests.console.reports import PEER, Reporter
 from tests.console_fixtures import Console, wait_for
@@ -45,7 +46,7 @@ def query(file, statement):
 def test_overlapping_batches_sent_at_once_reach_the_log_exactly_once(console, http):
     agent = Reporter(http, "销售", console.enrol("销售"))
     events = [agent.chat() for _ in range(200)]
-    with ThreadPoolExecutor(8) as senders:
+    with ThreadPoolExecutor(OPEN_BATCHES) as senders:
         receipts = list(senders.map(lambda end: agent.send(*events[:end]), range(25, 201, 25)))
     assert sum(receipt["stored"] for receipt in receipts) == 200
     log = console.log()

@@ -8,12 +8,15 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from django.utils import timezone
 from pydantic import TypeAdapter, ValidationError
 
 from guard.report.events import Batch, Check, Decision, Drill, Event, Gap, Heartbeat, Verification
 
 EARLIEST = datetime(1970, 1, 1, tzinfo=UTC)
 CLOCK_TOLERANCE = timedelta(minutes=5)
+# Less than this may be the batch's time on the way, and says nothing of the agent's clock.
+UNNOTICED_LAG = timedelta(seconds=5)
 PROBLEMS_SHOWN = 3
 FIELD_NAMES = {
     name
@@ -31,6 +34,23 @@ class Unreadable:
     id: str
     index: int
     error: str
+
+
+def by_our_clock(batch: Batch) -> list[object]:
+    """An agent whose clock runs behind would have its news taken for history. Each event keeps its age."""
+    now, sent_at = timezone.now(), batch.sent_at
+    if sent_at is None or now - sent_at <= UNNOTICED_LAG:
+        return batch.events
+    return [_redated(raw, sent_at, now) for raw in batch.events]
+
+
+def _redated(raw: object, sent_at: datetime, now: datetime) -> object:
+    try:
+        event = _event.validate_python(raw)
+    except ValidationError:
+        return raw
+    age = sent_at - event.at
+    return event.model_copy(update={"at": now - age if timedelta() <= age <= now - EARLIEST else now})
 
 
 def read(raw_events: Iterable[object], now: datetime) -> Iterator[Event | Unreadable]:
