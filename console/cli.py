@@ -21,6 +21,8 @@ usage: peerwall COMMAND [options]
   rotate-master-key          encrypt the console's data again under a new master key
   recover NAME               let a locked-out admin in again, and print a new password
   verify-trail               check that the trail of what operators did is whole
+  backup FILE                copy the console's data, without the master key, while it runs
+  restore FILE               restore a backup into an empty database, of either kind
 
 `peerwall COMMAND --help` explains one, and `peerwall help` lists Django's commands too."""
 

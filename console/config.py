@@ -16,6 +16,8 @@ SECRET_KEY_FILE = "secret_key"  # noqa: S105
 # Not a setting: `serve` tells its web server which address it bound.
 BOUND_ADDRESS_VARIABLE = "PEERWALL_SERVE_BOUND"
 MAX_IDLE_MINUTES = 7 * 24 * 60
+# From the quarter that a review covers, to a century.
+KEEP_LOG_DAYS = range(92, 36_501)
 
 
 class ConfigError(Exception):
@@ -88,6 +90,19 @@ def idle_minutes() -> int:
         if 1 <= int(text) <= MAX_IDLE_MINUTES:
             return int(text)
     raise ConfigError(f"PEERWALL_IDLE_MINUTES must be a whole number from 1 to {MAX_IDLE_MINUTES}")
+
+
+def keep_log_days() -> int | None:
+    """None keeps everything, so that nothing is deleted until the operator has chosen."""
+    if not (text := os.environ.get("PEERWALL_KEEP_LOG_DAYS", "").strip()):
+        return None
+    with suppress(ValueError):
+        if int(text) in KEEP_LOG_DAYS:
+            return int(text)
+    raise ConfigError(
+        f"PEERWALL_KEEP_LOG_DAYS must be a whole number from {KEEP_LOG_DAYS[0]} to {KEEP_LOG_DAYS[-1]}, "
+        "such as 400. Leave it unset to keep everything"
+    )
 
 
 def public_url() -> str:

@@ -33,6 +33,8 @@ INSTALLED_APPS = [
     "console.alerts",
     "console.duties",
     "console.dashboard",
+    "console.backup",
+    "console.retention",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -102,6 +104,7 @@ CACHES = {
 }
 # Encrypted values inside other people's JSON fields, which the master key's checks and rotation cover too.
 ENCRYPTED_JSON_VALUES = [("mfa.Authenticator", "data", "secret"), ("mfa.Authenticator", "data", "seed")]
+KEEP_LOG_DAYS = config.keep_log_days()
 
 # Jobs
 
@@ -123,6 +126,7 @@ _SECONDS_BETWEEN = {
     "console.reviews.tasks.look_for_incidents": 30,
     "console.alerts.tasks.keep_alerts_going": 30,
     "console.duties.tasks.keep_calendar": 300,
+    "console.retention.tasks.prune_logs": 3600,
 }
 CELERY_BEAT_SCHEDULE = {
     task: {"task": task, "schedule": seconds} for task, seconds in _SECONDS_BETWEEN.items()

@@ -75,3 +75,7 @@ class Action(models.TextChoices):
     ALERT_RETRIED = "alert_retried", _("Retried an alert")
     METRICS_TOKEN_ISSUED = "metrics_token_issued", _("Issued a metrics token")
     METRICS_TOKEN_REVOKED = "metrics_token_revoked", _("Revoked the metrics token")
+
+    BACKUP_STARTED = "backup_started", _("Started a backup")
+    BACKUP_RESTORED = "backup_restored", _("Restored a backup")
+    PRUNING_STARTED = "pruning_started", _("Began to prune the logs to this many days")

@@ -1,6 +1,7 @@
 """Decisions counted by day."""
 
 from collections import Counter
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
@@ -39,13 +40,23 @@ def follow_time_zone() -> None:
 
 @transaction.atomic
 def _count_again(agent_id: int, zone: ZoneInfo) -> None:
-    # This takes the agent's lock too, which holds its reports back meanwhile.
-    if not Agent.objects.filter(pk=agent_id).exclude(tally_zone=zone.key).update(tally_zone=zone.key):
+    """Entries that were pruned have no time any more, so their counts stay on the day that they had."""
+    # The agent's lock holds its reports back meanwhile.
+    agent = Agent.objects.select_for_update().get(pk=agent_id)
+    if agent.tally_zone == zone.key:
         return
-    Tally.objects.filter(agent=agent_id).delete()
+    tallies = Tally.objects.filter(agent=agent_id)
+    pruned = Counter({row[:-1]: row[-1] for row in tallies.values_list(*Tally.KEY, "count")})
+    kept = Counter[tuple[Any, ...]]()
+    days = TruncDate("at", tzinfo=ZoneInfo(agent.tally_zone)), TruncDate("at", tzinfo=zone)
     for table in (Call, PaidChat, Refusal):
-        kinds = table.objects.filter(agent=agent_id).values(
-            "agent_id", "peer", "trigger", "granted", "reason", day=TruncDate("at", tzinfo=zone)
-        )
-        rows = (Tally(outcome=table.outcome, **kind) for kind in kinds.annotate(count=Count("pk")))
-        Tally.objects.bulk_create(rows, batch_size=500)
+        # Both days in one query, since pruning may go on meanwhile.
+        kinds = table.objects.filter(agent=agent_id).values_list(*days, *Tally.KEY[2:])
+        for old_day, new_day, *kind, count in kinds.annotate(Count("pk")):
+            pruned[table.outcome.value, old_day, *kind] -= count
+            kept[table.outcome.value, new_day, *kind] += count
+    tallies.delete()
+    counts = +pruned + kept
+    rows = (Tally(**dict(zip(Tally.KEY, key, strict=True)), count=count) for key, count in counts.items())
+    Tally.objects.bulk_create(rows, batch_size=500)
+    Agent.objects.filter(pk=agent_id).update(tally_zone=zone.key)

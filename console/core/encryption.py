@@ -6,6 +6,7 @@ The file holds one Fernet key a line. The first encrypts, and all of them decryp
 import fcntl
 import json
 import os
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -113,6 +114,17 @@ def key_file() -> Path:
 def prepare() -> None:
     """Make the master key if nothing is encrypted yet. Raise unless it opens what is."""
     _proven_keys()
+
+
+def unreadable() -> Counter[str]:
+    """How many values of each column, as `table.field`, the master key file does not open."""
+    found = Counter[str]()
+    for column, _pk, token in _stored_values():
+        try:
+            decrypt(token)
+        except MasterKeyError:
+            found[f"{column.model._meta.db_table}.{column.field}"] += 1
+    return found
 
 
 def rotate() -> int:

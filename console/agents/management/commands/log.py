@@ -8,6 +8,7 @@ from console.accounts.actions import Action
 from console.agents import export
 from console.agents.models import Gap, PaidChat
 from console.core import database
+from console.retention.pruning import pruned_before
 
 PLAIN_COLUMNS = ("at", "agent", "peer", "trigger", "requested", "granted", "reason")
 
@@ -28,5 +29,7 @@ class Command(BaseCommand):
             self.stdout.write(
                 json.dumps(record) if as_json else "\t".join(record[name] or "-" for name in PLAIN_COLUMNS)
             )
+        if before := pruned_before():
+            self.stderr.write(f"Entries from before {before.isoformat()} were pruned.")
         if gaps := Gap.objects.count():
             self.stderr.write(f"The log may be incomplete. Gaps, listed on the agents' pages: {gaps}")

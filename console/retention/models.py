@@ -1,0 +1,12 @@
+from django.db import models
+
+
+class Horizon(models.Model):
+    """How far the logs have been pruned. It has one row from the first pruning on, and never moves back."""
+
+    before = models.DateTimeField()
+    # The setting, as last written to the trail.
+    keep_days = models.PositiveIntegerField()
+
+    def __str__(self) -> str:
+        return f"pruned before {self.before}"

@@ -1,0 +1,96 @@
+"""Deletes the entries that are older than PEERWALL_KEEP_LOG_DAYS. docs/backup.md says what stays, and why."""
+
+import logging
+import time
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Min, QuerySet
+from django.utils import timezone
+
+from console.accounts import trail
+from console.accounts.actions import Action
+from console.agents.models import Call, KeySighting, PaidChat, Refusal
+from console.boundary.models import Finding, PeerResult, Run, SessionResult, Workspace
+from console.retention.models import Horizon
+from console.reviews.models import Watch
+
+logger = logging.getLogger(__name__)
+
+BATCH = 500
+# SQLite has no queue for its write lock, and a writer that waits for it tries this often.
+PAUSE_SECONDS = 0.1
+# A backlog is spread over several jobs, so that none holds a worker for long.
+MOST_BATCHES = 2000
+LEAP, WAIT_AFTER_LEAP = timedelta(days=7), timedelta(days=1)
+
+
+def pruned_before() -> datetime | None:
+    return Horizon.objects.values_list("before", flat=True).first()
+
+
+def prune() -> None:
+    days = settings.KEEP_LOG_DAYS
+    if days is None or not _is_clock_steady():
+        return
+    cutoff = timezone.localtime(timezone.now() - timedelta(days=days), timezone.get_default_timezone())
+    cutoff = cutoff.replace(hour=0, minute=0, second=0, microsecond=0)
+    if not (expired := [rows for rows in _expired(cutoff) if rows.exists()]):
+        return
+    # First, so that no page passes a part off as the whole.
+    _move_horizon(cutoff, days)
+    for _ in range(MOST_BATCHES):
+        rows = expired[0]
+        deleted, _by_table = rows.model.objects.filter(pk__in=rows.values("pk")[:BATCH]).delete()
+        if deleted == BATCH:
+            time.sleep(PAUSE_SECONDS)
+        elif not (expired := expired[1:]):
+            return
+
+
+def _is_clock_steady() -> bool:
+    """A clock that is wrong by a year would empty the logs, so there is a day in which to notice."""
+    now = timezone.now()
+    watch, _ = Watch.objects.get_or_create(
+        name="pruning", defaults={"since": now - WAIT_AFTER_LEAP, "at": now}
+    )
+    if abs(now - watch.at) > LEAP:
+        logger.warning(
+            "Logs were last pruned at %s. In case the clock is wrong, pruning waits a day.", watch.at
+        )
+        watch.since = now
+    watch.at = now
+    watch.save()
+    return now - watch.since >= WAIT_AFTER_LEAP
+
+
+@transaction.atomic
+def _move_horizon(cutoff: datetime, days: int) -> None:
+    horizon, is_new = Horizon.objects.select_for_update().get_or_create(
+        pk=1, defaults={"before": cutoff, "keep_days": days}
+    )
+    if is_new or horizon.keep_days != days:
+        trail.record(None, Action.PRUNING_STARTED, days)
+    horizon.before, horizon.keep_days = max(horizon.before, cutoff), days
+    horizon.save()
+
+
+def _expired(cutoff: datetime) -> Iterator[QuerySet[Any]]:
+    for table in (Call, PaidChat, Refusal, KeySighting):
+        yield table.objects.filter(at__lt=cutoff).order_by("at")
+    for workspace in Workspace.objects.all():
+        yield from _expired_audit_results(workspace, cutoff)
+
+
+def _expired_audit_results(workspace: Workspace, cutoff: datetime) -> Iterator[QuerySet[Any]]:
+    # The pages show the latest audit, and what has changed since the one before.
+    shown = list(workspace.runs.filter(state=Run.State.DONE).order_by("-pk").values_list("pk", flat=True)[:2])
+    old = workspace.runs.filter(finished_at__lt=cutoff, pk__lt=min(shown, default=0))
+    yield PeerResult.objects.filter(run__in=old)
+    # These tell a session that was deleted and made anew from the one that a finding is about.
+    unresolved = workspace.findings.exclude(status=Finding.Status.RESOLVED)
+    needed_from = unresolved.aggregate(first=Min("opened_in"))["first"]
+    yield SessionResult.objects.filter(run__in=old.filter(pk__lt=needed_from) if needed_from else old)
