@@ -6,7 +6,7 @@ OLDER_SDKS := 2.0.1 2.2.0
 
 run: export PEERWALL_DATA_DIR ?= $(CURDIR)/data
 
-.PHONY: run demo test lint messages
+.PHONY: run demo test bench lint messages
 .DEFAULT_GOAL := run
 
 run: .venv/.ready
@@ -20,6 +20,9 @@ test: .venv/.ready $(OLDER_SDKS:%=.cache/sdk/%)
 	  PYTHONPATH=$(CURDIR)/.cache/sdk/$$sdk $(BIN)/pytest -q -n 2 tests/guard || exit; \
 	done
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+bench: .venv/.ready
+	@for name in policy library ingest pages broker; do $(BIN)/python -m tests.benchmarks.$$name || exit; done
 
 lint: .venv/.ready
 	$(BIN)/ruff check .

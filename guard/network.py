@@ -8,7 +8,7 @@ import os
 import ssl
 import threading
 import urllib.request
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import httpx
@@ -17,6 +17,15 @@ _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 # Under the five seconds after which servers commonly hang up, since a call that fails is not sent again.
 _KEEP_ALIVE_SECONDS = 4.0
 MAX_CONNECTIONS = 256
+
+
+_parsed_lately = lru_cache(maxsize=4096)(httpx.URL)
+
+
+def parse_url(url: httpx.URL | str) -> httpx.URL:
+    """Parsing costs more than all of the guard's checks. One with a query holds words, and is not kept."""
+    is_plain = isinstance(url, str) and len(url) < 400 and "?" not in url
+    return _parsed_lately(url) if is_plain else httpx.URL(url)
 
 
 def without_certificates() -> ssl.SSLContext:

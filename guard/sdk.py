@@ -9,6 +9,7 @@ import httpx
 from honcho import Honcho, Peer, Session
 from honcho.http import AsyncHonchoHTTPClient
 
+from guard.clients import clients_over
 from guard.patch import BoundTransport, probing
 from guard.refusal import Reason, Refused
 
@@ -27,6 +28,7 @@ class Turn:
 
 
 def bind(transport: BoundTransport, base_url: str, workspace: str, timeout: float) -> Honcho:
+    client, async_client = clients_over(transport)
     # No retries: the SDK would send a paid call three times.
     honcho = Honcho(
         api_key=NO_KEY,
@@ -34,13 +36,13 @@ def bind(transport: BoundTransport, base_url: str, workspace: str, timeout: floa
         workspace_id=workspace,
         timeout=timeout,
         max_retries=0,
-        http_client=httpx.Client(transport=transport, trust_env=False),
+        http_client=client,
     )
     honcho._async_http = AsyncHonchoHTTPClient(
         base_url=base_url,
         timeout=timeout,
         max_retries=0,
-        http_client=httpx.AsyncClient(transport=transport, trust_env=False),
+        http_client=async_client,
     )
     honcho._workspace_ensured = True
     return honcho

@@ -6,7 +6,7 @@ import httpx
 from pydantic_core import to_json
 
 from guard.keys import Key, remove_keys
-from guard.network import Pool
+from guard.network import Pool, parse_url
 from guard.operations import Operation
 from guard.refusal import Reason, Refused
 from guard.shapes import Json
@@ -44,9 +44,8 @@ class Upstream:
                 for name, value in fields.items()
             }
 
-        method, url = operation.route.method, self.base_url + operation.path
-        if operation.query:
-            url += "?" + urlencode(clean_values(operation.query), doseq=True)
+        query = "?" + urlencode(clean_values(operation.query), doseq=True) if operation.query else ""
+        method, url = operation.route.method, parse_url(self.base_url + operation.path + query)
         headers = {"authorization": f"Bearer {key.value}", "user-agent": "peerwall"}
         extensions = {"timeout": timeout}
         if file := operation.file:

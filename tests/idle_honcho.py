@@ -5,6 +5,7 @@ A streamed chat sends one event at once, and another every `TICK` seconds until 
 """
 
 import asyncio
+import json
 import re
 import subprocess
 import sys
@@ -12,7 +13,15 @@ from contextlib import contextmanager
 
 TICK = 0.2
 EVENT = b'data: {"delta": {"content": "' + b"x" * 1000 + b'"}, "done": false}\n\n'
-ANSWER = b'{"items": [], "total": 0, "content": "Noted.", "peer_card": ["Likes tea."]}'
+# It will do for a listing, a chat, a card, a representation and a peer's context.
+FIELDS = {
+    "items": [],
+    "total": 0,
+    "content": "Noted.",
+    "peer_card": ["Likes tea."],
+    "representation": "Likes tea.",
+}
+ANSWER = json.dumps(FIELDS | {"peer_id": "p", "target_id": "p"}).encode()
 streams = set()
 
 

@@ -25,4 +25,4 @@ def megabytes(pid="self", field="VmRSS"):
 
 def show(what, measured, target="", holds=None):
     verdict = {None: "", True: "holds", False: "MISSED"}[holds]
-    print(f"{what:<58} {measured:<34} {target:<22} {verdict}".rstrip(), flush=True)
+    print(f"{what:<68} {measured:<48} {target:<23} {verdict}".rstrip(), flush=True)
