@@ -10,7 +10,7 @@ from guard.refusal import Reason, Refused
 
 # Hosted keys, and the JWTs that a self-hosted Honcho uses. The placeholder `hch-v3-...` is neither.
 KEY_SHAPE = re.compile(
-    r"hch-(?:v\d+|at|rt)-[\w-]{8,}|(?<!-)hch-[\w-]{20,}|eyJ[\w-]{8,200}\.eyJ[\w-]{2,}\.[\w-]{16,}", re.ASCII
+    r"hch-(?:v\d+|at|rt)-[\w-]{8,}|(?<!-)hch-[\w-]{20,}|eyJ[\w-]{8,200}+\.eyJ[\w-]{2,}+\.[\w-]{16,}", re.ASCII
 )
 _KEY_SHAPE_BYTES = re.compile(KEY_SHAPE.pattern.encode())
 PLACEHOLDER = "hch-v3-..."

@@ -17,6 +17,7 @@ class KeyStop:
         self.source = source
         self._state = state
         self._accepted: Key | None = None
+        self._doubted: Key | None = None
         self._tried_at = float("-inf")
 
     def usable_key(self) -> Key:
@@ -37,6 +38,10 @@ class KeyStop:
         with self._state.open() as db:
             db.execute("INSERT OR IGNORE INTO stopped_keys VALUES (?, ?)", (key.fingerprint, time.time()))
 
+    def doubt(self, key: Key) -> None:
+        """Leave it to a probe, at once, whether the key is stopped."""
+        self._doubted = key
+
     def lift(self, key: Key) -> None:
         with self._state.open() as db:
             db.execute("DELETE FROM stopped_keys WHERE fingerprint = ?", (key.fingerprint,))
@@ -44,12 +49,13 @@ class KeyStop:
         self.note_accepted(key)
 
     def claim_probe(self) -> Key | None:
-        """A key that is due for a probe: a new one, or a stopped one that no other process is probing."""
+        """A key that is due for a probe: a new or doubted one, or a stopped one that nobody is probing."""
         if self._state.fact("first_key") is None:
             self._state.set_fact("first_key", self.describe()[0] or "none")
         key = self.source.current()
+        doubted, self._doubted = self._doubted, None
         if not self._is_stopped(key):
-            return key if self._is_new_and_due(key) else None
+            return key if key == doubted or self._is_new_and_due(key) else None
         with self._state.open() as db:
             claimed = db.execute(
                 # abs(): a clock that is set back must not put the probe off.

@@ -12,7 +12,8 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from guard.claims import CLAIMS_HEADER, REFUSAL_HEADER, TOKEN_PATH, RefusalBody, TokenInfo
-from guard.custody.broker.passage import Passage
+from guard.custody.broker.connections import in_service
+from guard.custody.broker.passage import Passage, TooSlow
 from guard.custody.broker.roster import Roster, Tenant
 from guard.operations import MAX_BODY_BYTES
 from guard.refusal import Reason, Refused
@@ -55,7 +56,10 @@ class App:
 
         passage = Passage(self._spool, tenant, request.headers.get(CLAIMS_HEADER))
         try:
-            with tenant.allowance.spent_on(min(_announced_size(request), MAX_BODY_BYTES)):
+            with (
+                tenant.allowance.spent_on(min(_announced_size(request), MAX_BODY_BYTES)),
+                in_service(request.scope),
+            ):
                 passage.admit(request.method, path)
                 content = await _read_body(request)
                 return await _while_connected(
@@ -87,7 +91,7 @@ async def _read_body(request: Request) -> bytes:
                 if len(body) > MAX_BODY_BYTES:
                     raise too_large
     except TimeoutError:
-        raise Refused(Reason.MALFORMED, f"the body did not arrive in {BODY_SECONDS} seconds") from None
+        raise TooSlow(Reason.MALFORMED, f"the body did not arrive in {BODY_SECONDS} seconds") from None
     return bytes(body)
 
 
@@ -109,7 +113,7 @@ async def _forward(
     query = request.scope["query_string"].decode("latin-1")
     steps = passage.steps(query, content, request.headers.get("content-type", ""))
     try:
-        answer = await acarry_out(steps, tenant.gate.upstream.pool)
+        answer = await acarry_out(tenant.allowance.metered(steps), tenant.gate.upstream.pool)
     except httpx.HTTPError as error:
         detail = f"The broker got no answer from Honcho ({type(error).__name__})."
         return JSONResponse({"detail": detail}, 504 if isinstance(error, httpx.TimeoutException) else 502)

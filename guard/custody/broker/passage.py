@@ -38,6 +38,10 @@ _BEYOND_A_GUARD = frozenset(
 )
 
 
+class TooSlow(Refused):
+    """A guard's request can stall on its way too."""
+
+
 class Passage(Recorder):
     """It is its own recorder, which adds to each decision whom it was made for."""
 
@@ -74,13 +78,15 @@ class Passage(Recorder):
         # The policy leaves its own result as it is. The two sides may hear of a grant a moment apart.
         is_altered = decide(asked, bounds).body != asked.body
         self._went_around = is_altered and bounds.trigger is not Trigger.DEBUG
-        return self._tenant.gate.carry(asked, bounds, _TIMEOUT, self)
+        return (yield from self._tenant.gate.carry(asked, bounds, _TIMEOUT, self))
 
     def note(self, refusal: Refused) -> None:
         # A guard that was given another workspace than its broker's cannot know better.
         is_misled = self._claims is not None and self._claims.workspace != self._tenant.workspace
-        is_expected = refusal.reason in _BEYOND_A_GUARD or (
-            refusal.reason is Reason.FOREIGN_WORKSPACE and is_misled
+        is_expected = (
+            isinstance(refusal, TooSlow)
+            or refusal.reason in _BEYOND_A_GUARD
+            or (refusal.reason is Reason.FOREIGN_WORKSPACE and is_misled)
         )
         self._went_around |= self._claims is None or not is_expected
         self.refused(refusal, self._name, self._bounds)

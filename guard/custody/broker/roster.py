@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from guard.acceptances import Acceptances
 from guard.budget import Budget
 from guard.custody.broker.allowance import Allowance
+from guard.custody.broker.shared_key import SharedKey
 from guard.engine import Engine
 from guard.gate import Gate
 from guard.grants import Grants, Moment
@@ -99,7 +100,7 @@ class Roster:
             state = State(engine.settings.state_dir / "served", agent.name)
             gate = Gate(
                 Upstream(engine.gate.upstream.base_url),
-                engine.keys,
+                SharedKey(engine.keys, state),
                 Budget(state),
                 Acceptances(state, engine.settings.workspace),
                 Grants(state),

@@ -6,6 +6,7 @@ import socket
 import uvicorn
 
 from guard.custody.broker.app import App
+from guard.custody.broker.connections import Connection, raise_file_limit
 from guard.custody.broker.host import BrokerHost
 from guard.custody.broker.roster import Roster
 from guard.engine import Engine
@@ -30,11 +31,15 @@ def read_settings() -> Settings:
 
 def serve(settings: Settings, listener: socket.socket) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    # uvicorn warns of each request that is not HTTP, with which a stranger could fill the disk.
+    logging.getLogger("uvicorn.error").setLevel(logging.ERROR)
+    raise_file_limit()
     engine = Engine(settings)
     roster = Roster(engine)
     watch = Watch(engine, BrokerHost(engine, roster))
     config = uvicorn.Config(
         App(roster, engine.spool),
+        http=Connection,
         interface="asgi3",
         lifespan="off",
         ws="none",

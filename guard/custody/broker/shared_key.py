@@ -1,0 +1,32 @@
+"""The broker's key, as one agent sees it."""
+
+from guard.keys import Key
+from guard.keystop import PROBE_SECONDS, KeyStop
+from guard.recent import Recent
+from guard.refusal import Reason, Refused
+from guard.state import State
+
+
+class SharedKey(KeyStop):
+    """A 401 or 403 stops the agent that got it. Only the broker's own probe stops the key for all.
+
+    A firewall in front of Honcho may answer 403 to a text, which any agent could send at will.
+    """
+
+    def __init__(self, shared: KeyStop, state: State) -> None:
+        super().__init__(shared.source, state)
+        self._shared = shared
+        self._rejected: Recent[bool] = Recent(PROBE_SECONDS)
+
+    def usable_key(self) -> Key:
+        key = self._shared.usable_key()
+        if self._rejected.get(key.fingerprint):
+            raise Refused(Reason.KEY_STOPPED)
+        return key
+
+    def note_accepted(self, key: Key) -> None:
+        self._shared.note_accepted(key)
+
+    def stop(self, key: Key) -> None:
+        self._rejected.put(key.fingerprint, True)
+        self._shared.doubt(key)
