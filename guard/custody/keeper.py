@@ -94,7 +94,7 @@ class Keeper:
             return Status(
                 honcho_url=self._config.honcho_url,
                 consumers=consumers,
-                keys={name: describe(key) for name, key in self._vault.keys().items()},
+                keys={name: describe(key) for name, key in self._vault.honcho_keys().items()},
                 problems=[*unusable, *self._vault.problems(retired - in_hand)],
                 rotations=ledger.rotations[-_ROTATIONS_SHOWN:],
             )
@@ -121,7 +121,8 @@ class Keeper:
             if variables[0] in keys:
                 raise KeeperError(Trouble.HAS_A_KEY)
         else:
-            variables = [name for name, key in keys.items() if key.fingerprint == request.fingerprint]
+            held = self._vault.honcho_keys()
+            variables = [name for name, key in held.items() if key.fingerprint == request.fingerprint]
             old = keys[variables[0]] if variables else None
         for other in ledger.open_rotations():
             if set(other.variables) & set(variables) or (

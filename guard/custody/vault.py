@@ -43,6 +43,10 @@ class Vault:
         values = env_file.read_values(self._env_text())
         return {name: key for name, value in values.items() if (key := storable_key(value))}
 
+    def honcho_keys(self) -> dict[str, Key]:
+        """A broker token is handed out like a key, but rotating it would put a real one in its place."""
+        return {name: key for name, key in self.keys().items() if not key.is_broker_token}
+
     def store(self, variables: list[str], key: Key) -> None:
         text = before = self._env_text()
         for name in variables:
@@ -73,7 +77,7 @@ class Vault:
             except OSError as error:
                 # The others must get their keys all the same.
                 unusable.append(Problem(kind="unusable", path=str(file), found=str(error.strerror)))
-            info = describe(held) if held else None
+            info = describe(held) if held and not held.is_broker_token else None
             consumers.append(Consumer(folder=folder.name, file=str(file), variable=variable, key=info))
         return consumers, unusable
 

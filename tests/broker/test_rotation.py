@@ -1,12 +1,18 @@
 """The wizard rotates a broker's key as it does any agent's, and waits for no agent behind it."""
 
+import pytest
+
 from console.agents.models import Process, Refusal
+from guard.custody.protocol import KeeperError, Order, Trouble
+from tests.broker.conftest import command
+from tests.console import conftest as console
 from tests.console import test_rotation as rotation
 from tests.console.reports import text_of
 from tests.custody.keeper import fingerprint
 from tests.guard.cast import ALICE, ALICES_CHAT, WORKSPACE
 
 keeper, new, old, wizard = rotation.keeper, rotation.new, rotation.old, rotation.wizard
+enrol = console.enrol
 
 
 def test_a_routine_rotation_needs_no_restart_and_fails_no_call(
@@ -31,3 +37,22 @@ def test_a_routine_rotation_needs_no_restart_and_fails_no_call(
     alice.peer.get_card()
     assert honcho.requests[-1].key == new
     assert not Refusal.objects.exists()
+
+
+def test_a_token_in_honcho_env_is_no_key_to_rotate_and_a_key_left_in_reach_is_named(
+    wizard, keeper, operator, enrol, old
+):
+    admin, token = enrol("admin"), command("broker_token", "admin")
+    admin.beat(brokered=True, key_fingerprint=None)
+    left = "admin has a broker token, and the keeper still puts a Honcho key"
+    assert left in text_of(operator.get("/keys/rotations/"))
+
+    keeper.hold(f"HONCHO_API_KEY={old}\nHONCHO_API_KEY_AGENT_ADMIN={token}\n")
+    page = text_of(operator.get("/keys/rotations/"))
+    assert keeper.key_file("agent-admin").read_text().strip() == token
+    assert left not in page
+    assert page.count("Revoke and rotate") == 1
+    # It would send the token to Honcho, and deliver a real key in its place.
+    with pytest.raises(KeeperError) as refusal:
+        keeper.begin(Order.LEAK, token)
+    assert refusal.value.trouble is Trouble.NO_SUCH_KEY

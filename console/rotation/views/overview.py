@@ -66,6 +66,11 @@ def _holdings(status: Status) -> dict[str, Any]:
             for agent in agents
             if (folder := agent_folder(agent.name)) in consumers
         ],
+        "moved_with_a_key": [
+            (agent, consumer, own_variable(consumer.folder))
+            for agent in Agent.objects.filter(retired_at=None).exclude(pk__in=agents)
+            if (consumer := consumers.get(agent_folder(agent.name))) and consumer.key
+        ],
         "shared": SHARED,
     }
 
