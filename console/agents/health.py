@@ -60,19 +60,20 @@ class Health:
 
     @property
     def custody(self) -> Custody:
-        """Being without a key takes a running process that has looked, and found none."""
+        """Being without a key takes a running process that has found none, and whose broker knows it."""
         if self.agent.is_broker:
             return Custody.BROKER
-        looks = [
-            next((c.status for c in p.checks if c.name == "broker.no_key"), None) for p in self.processes
-        ]
+        looks, answers = (
+            [next((c.status for c in p.checks if c.name == name), None) for p in self.processes]
+            for name in ("broker.no_key", "broker.token")
+        )
         if (
             self.agent.last_key_fingerprint
             or Status.FAIL in looks
             or any(p.key_fingerprint for p in self.processes)
         ):
             return Custody.KEY
-        return Custody.TOKEN if looks and all(look is Status.PASS for look in looks) else Custody.UNKNOWN
+        return Custody.TOKEN if {*looks, *answers} == {Status.PASS} else Custody.UNKNOWN
 
 
 def survey(agents: QuerySet[Agent]) -> list[Health]:

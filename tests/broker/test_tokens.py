@@ -14,7 +14,7 @@ from guard.report.events import HEARTBEAT_PATH
 from tests.broker.conftest import command
 from tests.console.conftest import enrol, sales  # noqa: F401
 from tests.console.keys import database_text
-from tests.console.reports import Reporter, text_of, uid
+from tests.console.reports import Reporter, check, text_of, uid
 from tests.console.test_audit_pages import confirm_password
 
 
@@ -101,3 +101,10 @@ def test_the_broker_loads_no_django_and_names_what_it_lacks():
     result = subprocess.run([sys.executable, "-m", "guard", "broker"], env={}, capture_output=True, text=True)
     assert result.returncode == 1
     assert "Set PEERWALL_CONSOLE_URL" in result.stderr
+
+
+@pytest.mark.parametrize(("status", "is_shown"), [("pass", True), ("fail", False)])
+def test_through_the_broker_needs_a_broker_that_takes_the_token(sales, operator, status, is_shown):  # noqa: F811
+    checks = [check("broker.no_key", "pass", rule=3), check("broker.token", status, rule=3)]
+    sales.beat(brokered=True, key_fingerprint=None, checks=checks)
+    assert ("Through the broker" in text_of(operator.get(sales.page))) is is_shown
