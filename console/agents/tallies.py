@@ -1,6 +1,7 @@
 """Decisions counted by day."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -9,28 +10,21 @@ from django.db import transaction
 from django.db.models import Count
 from django.db.models.functions import TruncDate
 
-from console.agents.models import Agent, Call, Decision, PaidChat, Refusal, Tally
+from console.agents.inserts import add_counts
+from console.agents.models import Agent, Call, Outcome, PaidChat, Refusal, Tally
+from guard.report.events import Decision
 
 
-def add(agent: Agent, decisions: list[Decision]) -> None:
+def add(agent: Agent, outcome: Outcome, decisions: Sequence[Decision]) -> None:
     zone = ZoneInfo(agent.tally_zone)
     counts = Counter(
-        (d.outcome.value, d.at.astimezone(zone).date(), agent.pk, d.peer, d.trigger, d.granted, d.reason)
+        (d.at.astimezone(zone).date(), d.peer or "", d.trigger or "", d.granted or "", d.reason or "")
         for d in decisions
     )
-    earlier = Tally.objects.filter(
-        outcome__in={key[0] for key in counts}, day__in={key[1] for key in counts}, agent=agent
-    )
-    before = {row[:-1]: row[-1] for row in earlier.values_list(*Tally.KEY, "count")}
-    Tally.objects.bulk_create(
-        (
-            Tally(**dict(zip(Tally.KEY, key, strict=True)), count=before.get(key, 0) + count)
-            for key, count in counts.items()
-        ),
-        update_conflicts=True,
-        unique_fields=Tally.KEY,
-        update_fields=["count"],
-    )
+    rows = [
+        (outcome.value, str(day), agent.pk, *map(str, kind), count) for (day, *kind), count in counts.items()
+    ]
+    add_counts(Tally, Tally.KEY, rows)
 
 
 def follow_time_zone() -> None:

@@ -1,24 +1,24 @@
 """Stores a batch in one transaction, so that a receipt is never given for half of it."""
 
-from collections import Counter, abc, defaultdict
+from collections import defaultdict
+from collections.abc import Iterable
 from datetime import datetime
 
 from django.db import transaction
 from django.db.models import Model
 from django.utils import timezone
 
-from console.agents import models, tallies
-from console.agents.ingest import pairing
+from console.agents import models
+from console.agents.ingest import log, pairing
 from console.agents.ingest.reading import Unreadable, read
 from console.agents.ingest.sequence import Sequence
+from console.agents.inserts import insert
 from console.agents.models import Agent, SeenEvent
-from console.keys import reports
-from console.reviews import refusals
 from guard.report import events
 from guard.report.events import Event, Receipt, Rejection
 
 
-def store(agent: Agent, raw_events: abc.Iterable[object]) -> Receipt:
+def store(agent: Agent, raw_events: Iterable[object]) -> Receipt:
     now = timezone.now()
     items = list(read(raw_events, now))
     with transaction.atomic():
@@ -26,29 +26,16 @@ def store(agent: Agent, raw_events: abc.Iterable[object]) -> Receipt:
         agent = Agent.objects.select_for_update().get(pk=agent.pk)
         new = _claim_unseen(agent, items)
         _follow_sequence(agent, new)
-        _insert([_row(agent, item, now) for item in new if not isinstance(item, events.Decision)])
+        _create([_row(agent, item, now) for item in new if not isinstance(item, events.Decision)])
         decisions = [item for item in new if isinstance(item, events.Decision)]
         for subject, its_decisions in pairing.by_agent(agent, decisions).items():
-            _store_decisions(subject, its_decisions)
+            log.add(subject, its_decisions)
             if subject != agent:
                 pairing.note_served(subject, its_decisions, now)
         pairing.note_sent(agent, decisions, now)
     rejected = [Rejection(index=i.index, error=i.error) for i in items if isinstance(i, Unreadable)]
     stored = sum(not isinstance(item, Unreadable) for item in new)
     return Receipt(stored=stored, duplicates=len(items) - len(rejected) - stored, rejected=rejected)
-
-
-def _store_decisions(agent: Agent, decisions: abc.Sequence[events.Decision]) -> None:
-    rows = [_decision_row(agent, each) for each in decisions if not each.brokered]
-    sightings = [
-        models.KeySighting(agent=agent, at=d.at, peer=d.peer or "") for d in decisions if d.keys_removed
-    ]
-    _insert([*rows, *sightings])
-    _note_kinships(decisions)
-    for peer, times in Counter(sighting.peer for sighting in sightings).items():
-        reports.note_key_in_chat(agent, peer, times)
-    refusals.note(agent, [row for row in rows if isinstance(row, models.Refusal)])
-    tallies.add(agent, rows)
 
 
 def _claim_unseen(agent: Agent, items: list[Event | Unreadable]) -> list[Event | Unreadable]:
@@ -59,7 +46,7 @@ def _claim_unseen(agent: Agent, items: list[Event | Unreadable]) -> list[Event |
         if item.id not in seen:
             seen.add(item.id)
             new.append(item)
-    SeenEvent.objects.bulk_create(SeenEvent(agent_id=agent.pk, uid=item.id) for item in new)
+    insert(SeenEvent, ("agent_id", "uid"), [(agent.pk, item.id) for item in new])
     return new
 
 
@@ -99,31 +86,7 @@ def _dumped(event: events.Verification | events.Drill) -> list[object]:
     return [check.model_dump(mode="json") for check in event.checks]
 
 
-def _decision_row(agent: Agent, event: events.Decision) -> models.Decision:
-    table = models.Refusal if not event.allowed else models.PaidChat if event.granted else models.Call
-    return table(
-        agent_id=agent.pk,
-        uid=event.id,
-        at=event.at,
-        operation=event.operation,
-        workspace=event.workspace,
-        peer=event.peer or "",
-        session=event.session or "",
-        trigger=str(event.trigger or ""),
-        reason=event.reason or "",
-        requested=str(event.requested or ""),
-        granted=str(event.granted or ""),
-        keys_removed=event.keys_removed,
-    )
-
-
-def _note_kinships(decisions: abc.Sequence[events.Decision]) -> None:
-    marked = {(d.workspace, d.peer, d.person) for d in decisions if d.peer and d.person}
-    rows = [models.Kinship(workspace=workspace, peer=peer, mark=mark) for workspace, peer, mark in marked]
-    models.Kinship.objects.bulk_create(rows, ignore_conflicts=True)
-
-
-def _insert(rows: list[Model]) -> None:
+def _create(rows: list[Model]) -> None:
     by_table: defaultdict[type[Model], list[Model]] = defaultdict(list)
     for row in rows:
         by_table[type(row)].append(row)
