@@ -60,6 +60,17 @@ class Pool:
             transport = self._by_loop[loop]
         return await transport.handle_async_request(request)
 
+    def another(self) -> "Pool":
+        """With connections of its own, and without loading the certificates again."""
+        pool = Pool(self._url)
+        pool._options = self._options
+        return pool
+
+    async def aclose(self) -> None:
+        """This event loop's connections."""
+        if transport := self._by_loop.pop(asyncio.get_running_loop(), None):
+            await transport.aclose()
+
     def close(self) -> None:
         self._leave_the_parents_connections()
         with self._lock:

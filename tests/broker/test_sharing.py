@@ -1,8 +1,10 @@
 """Nothing that one agent sends may stop the broker, its key or another agent."""
 
 import asyncio
+import gc
 import socket
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 import httpx
 import pytest
@@ -158,3 +160,38 @@ def test_idle_connections_are_closed_before_they_crowd_out_a_stream(prepare):
         assert idle[0].recv(1) == b""
         assert live.broker.takes(live.tokens["sales"])
         assert httpx.get(f"{url}/streams").json() == 1
+
+
+def test_a_caller_may_leave_at_any_moment_and_no_connection_is_lost(tmp_path):
+    headers = {"authorization": "Bearer admin"} | claims(WORKSPACE)
+    scope = {"type": "http", "method": "POST", "query_string": b""}
+    scope["raw_path"] = f"/v3/workspaces/{WORKSPACE}/peers/{OWN.peer}/chat".encode()
+    scope["headers"] = [(name.encode(), value.encode()) for name, value in headers.items()]
+
+    async def leave_after(ticks):
+        unread = [{"type": "http.request", "body": b'{"query": "q", "stream": true}'}]
+
+        async def receive():
+            if unread:
+                return unread.pop()
+            for _ in range(ticks):
+                await asyncio.sleep(0)
+            return {"type": "http.disconnect"}
+
+        await broker.transport.app(dict(scope), receive, asyncio.Queue().put)
+
+    def open_files_after(ticks):
+        for each in ticks:
+            broker.runner.run(leave_after(each))
+        gc.collect()
+        broker.runner.run(asyncio.sleep(0))
+        return len(list(Path("/dev/fd").iterdir()))
+
+    with idle_honcho() as url:
+        settings = Settings(
+            agent="broker", api_key="any", workspace=WORKSPACE, base_url=url, state_dir=tmp_path
+        )
+        with closing(Engine(settings)) as engine, (broker := InProcess(engine)).runner:
+            broker.card()
+            before = open_files_after([0])
+            assert open_files_after([*range(1, 40)] * 2) <= before

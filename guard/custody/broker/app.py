@@ -112,29 +112,36 @@ async def _forward(
 ) -> Response | None:
     query = request.scope["query_string"].decode("latin-1")
     steps = passage.steps(query, content, request.headers.get("content-type", ""))
-    try:
-        answer = await acarry_out(tenant.allowance.metered(steps), tenant.gate.upstream.pool)
-    except httpx.HTTPError as error:
-        detail = f"The broker got no answer from Honcho ({type(error).__name__})."
-        return JSONResponse({"detail": detail}, 504 if isinstance(error, httpx.TimeoutException) else 502)
+    async with tenant.lines.borrowed() as line:
+        try:
+            answer = await acarry_out(tenant.allowance.metered(steps), line)
+        except httpx.HTTPError as error:
+            detail = f"The broker got no answer from Honcho ({type(error).__name__})."
+            return JSONResponse({"detail": detail}, 504 if isinstance(error, httpx.TimeoutException) else 502)
+        await _pass_on(answer, tenant, send)
+    return None
+
+
+async def _pass_on(answer: httpx.Response, tenant: Tenant, send: Send) -> None:
     try:
         headers = [
             (name.encode(), answer.headers[name].encode())
             for name in _ANSWER_HEADERS
             if name in answer.headers
         ]
-        await send({"type": "http.response.start", "status": answer.status_code, "headers": headers})
+        # The server cannot send a status that HTTP does not have.
+        status = answer.status_code if 200 <= answer.status_code < 600 else 502
+        await send({"type": "http.response.start", "status": status, "headers": headers})
         assert isinstance(answer.stream, httpx.AsyncByteStream)  # noqa: S101
         async for chunk in answer.stream:
             await send({"type": "http.response.body", "body": chunk, "more_body": True})
     except httpx.HTTPError as error:
         # Left unfinished, so that the caller does not take the part for the whole.
         log.warning("Honcho's answer for %s broke off (%s).", tenant.agent.name, type(error).__name__)
-        return None
+        return
     finally:
         await answer.aclose()
     await send({"type": "http.response.body"})
-    return None
 
 
 def _refusal(refusal: Refused, *, is_logged: bool) -> Response:

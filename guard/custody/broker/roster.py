@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from guard.acceptances import Acceptances
 from guard.budget import Budget
 from guard.custody.broker.allowance import Allowance
+from guard.custody.broker.lines import Lines
 from guard.custody.broker.shared_key import SharedKey
 from guard.engine import Engine
 from guard.gate import Gate
@@ -17,7 +18,6 @@ from guard.keys import token_digest
 from guard.refusal import Reason, Refused
 from guard.report.events import MAX_SERVED, Admitted, Snapshot, Spend
 from guard.state import State
-from guard.upstream import Upstream
 
 log = logging.getLogger("peerwall")
 
@@ -32,12 +32,13 @@ class Tenant:
     workspace: str
     gate: Gate
     allowance: Allowance
+    lines: Lines
 
 
 class Roster:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._known: dict[str, tuple[Gate, Allowance]] = {}
+        self._known: dict[str, tuple[Gate, Allowance, Lines]] = {}
         self._saved = ""
         # By the token's digest. Replaced whole, since the event loop reads it while the watch writes.
         self._tenants: dict[str, Tenant] | None = None
@@ -59,7 +60,7 @@ class Roster:
 
     def take(self, snapshot: Snapshot, asked_at: Moment) -> None:
         for agent in snapshot.agents:
-            gate, _ = self._parts_for(agent)
+            gate, *_ = self._parts_for(agent)
             # One agent's broken file must not keep another's revoked token alive.
             with suppress(Refused):
                 gate.grants.replace(agent.grants, asked_at)
@@ -94,17 +95,17 @@ class Roster:
                 self._engine.state.set_fact("snapshot", text)
                 self._saved = text
 
-    def _parts_for(self, agent: Admitted) -> tuple[Gate, Allowance]:
+    def _parts_for(self, agent: Admitted) -> tuple[Gate, Allowance, Lines]:
         engine = self._engine
         if agent.name not in self._known:
             state = State(engine.settings.state_dir / "served", agent.name)
             gate = Gate(
-                Upstream(engine.gate.upstream.base_url),
+                engine.gate.upstream,
                 SharedKey(engine.keys, state),
                 Budget(state),
                 Acceptances(state, engine.settings.workspace),
                 Grants(state),
                 engine.recorder,
             )
-            self._known[agent.name] = (gate, Allowance())
+            self._known[agent.name] = (gate, Allowance(), Lines(engine.gate.upstream.pool))
         return self._known[agent.name]
