@@ -74,6 +74,7 @@ class Watch:
         self._probes: list[Check] = []
         self._probed_at = self._beat_at = float("-inf")
         self._reported: object = None
+        self._missed_broker = False
         # Apart, so that a console which turns away the one still gets the other.
         self._beating, self._shipping = (
             _Backoff("A heartbeat was not taken"),
@@ -114,12 +115,15 @@ class Watch:
         _do_each(self._sign_off)
 
     def _verify_when_due(self) -> None:
-        if time.monotonic() - self._probed_at >= events.VERIFY_SECONDS:
+        # An agent that starts before its broker must not show a failed verification for a day.
+        is_broker_back = self._missed_broker and self._engine.broker.check_token().status is Status.PASS
+        if is_broker_back or time.monotonic() - self._probed_at >= events.VERIFY_SECONDS:
             self._verify()
 
     def _verify(self) -> None:
         self._probes, self._probed_at = self._host.probe(), time.monotonic()
         checks = self._checks()
+        self._missed_broker = any(c.name == "broker.token" and c.status is Status.FAIL for c in checks)
         self._engine.recorder.verified("live", checks, versions())
         if names := [check.name for check in checks if check.status is Status.FAIL]:
             log.warning("Failed checks: %s. `python -m guard verify` gives the fixes.", ", ".join(names))

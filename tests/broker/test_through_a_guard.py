@@ -6,7 +6,7 @@ from contextlib import closing
 from datetime import timedelta
 
 from console.agents import budgets, grants
-from console.agents.models import Call, Drill, PaidChat, Refusal, UnpairedCall
+from console.agents.models import Call, Drill, PaidChat, Refusal, UnpairedCall, Verification
 from console.demo.honcho import Fault
 from console.reviews import incidents
 from console.reviews.tasks import look_for_incidents
@@ -162,6 +162,20 @@ def test_the_dashboard_says_who_still_holds_a_key(live, site, operator, monkeypa
     monkeypatch.setenv("HONCHO_API_KEY", honcho.mint_key())
     shows("/", "admin Holds a Honcho key")
     shows("/agents/1/", "a Honcho key is still in the variable HONCHO_API_KEY")
+
+
+def test_an_agent_verifies_again_once_its_broker_takes_the_token(live, tmp_path):
+    def results():
+        runs = Verification.objects.filter(agent=live.agent).order_by("pk")
+        return [check.status for run in runs for check in run.checks if check.name == "broker.token"]
+
+    token_file = tmp_path / "token"
+    token_file.touch(0o600)
+    token_file.write_text("pwb_not_known_yet")
+    live.guard(key_file=token_file)
+    live.until(results, "the first verification")
+    token_file.write_text(live.tokens["admin"])
+    live.until(lambda: results() == ["fail", "pass"], "the second")
 
 
 def test_a_wrong_workspace_is_named_and_is_no_intruder(live, operator):
