@@ -4,6 +4,7 @@ import base64
 import gzip
 import io
 import json
+import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,7 +18,7 @@ from pydantic import AwareDatetime, BaseModel
 FORMAT, VERSION = "peerwall-backup", 1
 _OPENING = f'{{"format":"{FORMAT}"'.encode()
 _GZIP = b"\x1f\x8b"
-_CHUNK = 1 << 20
+_CHUNK = 1 << 16
 
 Row = Sequence[Any]
 FileName = Literal["secret_key", "trail_key", "trail_anchor"]
@@ -95,6 +96,15 @@ class Reader:
             )
         self.header = Header.model_validate(first)
 
+    def check_is_whole(self) -> None:
+        """Reading to the end makes gzip compare its checksum."""
+        start, tail = self._stream.tell(), b""
+        while chunk := self._stream.read(_CHUNK):
+            tail = (tail + chunk)[-100:]
+        if not re.search(rb'\n\{"rows":\d+\}\n$', tail):
+            raise EOFError
+        self._stream.seek(start)
+
     def tables(self) -> Iterator[tuple[TableStart, Iterator[Row]]]:
         """Each table's rows must be read before the next table is."""
         with _explaining(self._path):
@@ -137,10 +147,9 @@ def reading(path: Path) -> Iterator[Reader]:
             file.seek(0)
             if magic != _GZIP or stream.read(len(_OPENING)) != _OPENING:
                 raise BackupError(f"{path} is not a Peerwall backup. Give a file made by `peerwall backup`.")
-            while stream.read(_CHUNK):
-                pass
             stream.rewind()
             reader = Reader(path, stream)
+            reader.check_is_whole()
         yield reader
 
 
