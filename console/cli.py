@@ -14,6 +14,8 @@ usage: peerwall COMMAND [options]
 
   serve [--bind HOST:PORT]   run the console
   demo [--bind HOST:PORT]    run it on throwaway data, with simulated agents
+  run web|worker|beat        run one part of it, under systemd or Compose
+  first-admin                print the link that creates the first admin
   enrol NAME [--broker]      register an agent, or a broker, and print its report token
   broker-token NAME          print the token that an agent uses at the broker
   log [--json]               print the reasoning log
@@ -68,7 +70,7 @@ def run_django(settings_module: str) -> None:
     config.prepare_data_dir()
     os.environ["DJANGO_SETTINGS_MODULE"] = settings_module
     command, *options = sys.argv[1:]
-    if command == "serve":
+    if command in ("serve", "run"):
         prepare_master_key()
     # Django names a command after its module, which cannot have a hyphen.
     execute_from_command_line(["peerwall", command.replace("-", "_"), *options])
@@ -83,7 +85,7 @@ def prepare_master_key() -> None:
     from console.core import encryption
 
     try:
-        # `serve` itself explains a database that is away.
+        # The command itself explains a database that is away.
         with suppress(DatabaseError):
             encryption.prepare()
     except encryption.MasterKeyError as error:

@@ -1,4 +1,4 @@
-"""gunicorn's settings under `peerwall serve`."""
+"""gunicorn's settings under `peerwall serve` and `peerwall run web`."""
 
 wsgi_app = "console.wsgi:application"
 preload_app = True

@@ -1,18 +1,16 @@
-import fcntl
 import os
 import socket
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import httpx
 from django.conf import settings
-from django.core.management import BaseCommand, CommandError, CommandParser
+from django.core.management import BaseCommand, CommandParser
 from django.db import connection
 
 from console.accounts.services import first_admin_path
 from console.config import BOUND_ADDRESS_VARIABLE
-from console.core import database, pulse
+from console.core import database, programs, pulse
 from console.core.models import Pulse
 from console.core.supervisor import Program, Supervisor
 from console.rotation import local_keeper
@@ -32,7 +30,7 @@ class Command(BaseCommand):
         )
 
     def handle(self, *args: Any, bind: Address, **options: Any) -> None:
-        with listen(bind) as listener, sole_use_of_data_dir():
+        with listen(bind) as listener, programs.using_data_dir(alone=True):
             address = Address(bind.host, listener.getsockname()[1])
             database.migrate()
             # Their first job is a minute away.
@@ -51,11 +49,7 @@ class Command(BaseCommand):
 
     def companions(self, address: Address) -> list[Program]:
         """What runs beside the web server, once that answers."""
-        return [
-            celery("worker", "--pool=threads", "--concurrency=4", "--without-mingle", "--without-gossip"),
-            celery("beat"),
-            *local_keeper.programs(),
-        ]
+        return [programs.WORKER, programs.BEAT, *local_keeper.programs()]
 
     def greeting(self, url: str) -> str:
         lines = [f"Peerwall is running at {url}/ with its data in {settings.DATA_DIR}. Ctrl-C stops it."]
@@ -68,22 +62,10 @@ def web_server(listener: socket.socket, address: Address) -> Program:
     hosts = os.environ.get("PEERWALL_ALLOWED_HOSTS", "")
     if address.host not in EVERY_INTERFACE:
         hosts += f",{bracketed(address.host)}"
-    return Program(
-        name="the web server",
-        module="gunicorn",
-        arguments=["--config=python:console.core.gunicorn_config", f"--bind=fd://{listener.fileno()}"],
+    return replace(
+        programs.web_server(f"fd://{listener.fileno()}"),
         environment={"PEERWALL_ALLOWED_HOSTS": hosts, BOUND_ADDRESS_VARIABLE: listener.getsockname()[0]},
         descriptors=[listener.fileno()],
-    )
-
-
-def celery(command: str, *arguments: str) -> Program:
-    return Program(
-        name=f"Celery's {command}",
-        module="celery",
-        arguments=["--app=console.celery", "--quiet", command, "--loglevel=WARNING", *arguments],
-        # This command has run Django's checks already.
-        environment={"CELERY_SKIP_CHECKS": "1"},
     )
 
 
@@ -92,17 +74,3 @@ def is_healthy(address: Address) -> bool:
         return httpx.get(f"{address.local_url}/healthz", timeout=2, trust_env=False).is_success
     except httpx.TransportError:
         return False
-
-
-@contextmanager
-def sole_use_of_data_dir() -> Iterator[None]:
-    """Two beats on one folder would run every job twice."""
-    with (settings.DATA_DIR / "serve.lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise CommandError(
-                f"another console is running on {settings.DATA_DIR}. "
-                "Stop it, or set PEERWALL_DATA_DIR to another folder."
-            ) from None
-        yield
