@@ -1,7 +1,6 @@
 """Throwaway PostgreSQL and Redis servers on loopback.
 
-`python -m tests.services -- COMMAND...` runs a command with both, named in DATABASE_URL and
-CELERY_BROKER_URL.
+`python -m tests.services -- COMMAND...` runs a command with both, named where the test settings look.
 """
 
 import os
@@ -96,6 +95,10 @@ class Postgres(Server):
     # SIGTERM would wait for every client to leave.
     stop_signal = signal.SIGINT
 
+    def __init__(self, socket_folder=""):
+        super().__init__()
+        self._socket_folder = socket_folder
+
     @property
     def url(self):
         return self._url_of("postgres")
@@ -118,7 +121,11 @@ class Postgres(Server):
                 [program("initdb"), *options, data], capture_output=True, text=True, **self._options
             )
             assert done.returncode == 0, done.stderr
-        settings = ["listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off"]
+        settings = [
+            "listen_addresses=127.0.0.1",
+            f"unix_socket_directories={self._socket_folder}",
+            "fsync=off",
+        ]
         return [program("postgres"), "-D", data, "-p", str(self.port), *(f"--{each}" for each in settings)]
 
     def _ping(self):
@@ -149,7 +156,7 @@ def main():
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     try:
         with Postgres() as database, Redis() as queue:
-            urls = {"DATABASE_URL": database.new_database(), "CELERY_BROKER_URL": queue.url}
+            urls = {"DATABASE_URL": database.new_database(), "PEERWALL_TEST_QUEUE_URL": queue.url}
             sys.exit(subprocess.run(command, env=os.environ | urls).returncode)
     except pytest.skip.Exception as reason:
         print(f"Skipped, since {reason}.")

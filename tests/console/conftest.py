@@ -16,7 +16,7 @@ def enrol(db):
     def enrol(name):
         agent, token = enrolment.enrol(name)
         reporter = Reporter(Client(enforce_csrf_checks=True), name, token)
-        reporter.page = agent.get_absolute_url()
+        reporter.pk, reporter.page = agent.pk, agent.get_absolute_url()
         return reporter
 
     return enrol

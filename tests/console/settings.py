@@ -1,6 +1,7 @@
 """Settings for the tests that run inside pytest's own process. They never touch a real data folder."""
 
 import atexit
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -12,7 +13,8 @@ DATA_DIR = Path(tempfile.mkdtemp(prefix="peerwall-test-"))
 atexit.register(shutil.rmtree, DATA_DIR, ignore_errors=True)
 MASTER_KEY_FILE = None
 QUEUE_FILE = DATA_DIR / "queue.sqlite3"
-CELERY_BROKER_URL = f"sqla+sqlite:///{QUEUE_FILE}"
+# `python -m tests.services` names a throwaway Redis.
+CELERY_BROKER_URL = os.environ.get("PEERWALL_TEST_QUEUE_URL") or f"sqla+sqlite:///{QUEUE_FILE}"
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     DATABASES["default"]["NAME"] = DATA_DIR / "console.sqlite3"
 

@@ -58,12 +58,12 @@ def test_a_month_is_recorded_by_itself_and_is_overdue_from_its_fourth_day(sales,
     on(2025, 3, 3, 23)
     assert (months(operator), overdue()) == (["Due", "Passed"], [])
     on(2025, 3, 4)
-    assert (months(operator), overdue()) == (["Overdue", "Passed"], ["monthly:2025-03:1"])
+    assert (months(operator), overdue()) == (["Overdue", "Passed"], [f"monthly:2025-03:{sales.pk}"])
     assert "The verification of sales is overdue" in text_of(operator.get("/duties/"))
 
     on(2025, 4, 1)
     assert months(operator) == ["Due", "Missed", "Passed"]
-    assert "monthly:2025-03:1" in overdue()
+    assert f"monthly:2025-03:{sales.pk}" in overdue()
     verify(sales)
     assert (months(operator), overdue()) == (["Passed", "Missed", "Passed"], ["quarterly:2025-Q1"])
 
@@ -130,7 +130,7 @@ def test_a_failed_fresh_run_is_asked_for_again_so_that_a_mended_agent_can_pass(s
 
 def test_a_retired_agent_owes_nothing(sales, operator, on):
     on(2025, 2, 20)
-    assert overdue() == ["monthly:2025-02:1"]
+    assert overdue() == [f"monthly:2025-02:{sales.pk}"]
     operator.post(f"{sales.page}retire/")
     assert overdue() == []
 
