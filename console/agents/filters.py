@@ -10,8 +10,8 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from console.agents import reasons, wording
-from console.agents.models import Agent, Gap, Tally
+from console.agents import reasons, tallies, wording
+from console.agents.models import Agent, Count, DayTotal, Gap, Tally
 from guard.levels import Level
 from guard.refusal import Reason
 
@@ -51,15 +51,20 @@ class DecisionFilter(filters.FilterSet):  # type: ignore[misc]
 
     @cached_property
     def _peers(self) -> list[str]:
-        """A whole id means that peer alone. A part is looked up in the tallies, which are far fewer."""
-        text = self.form.cleaned_data["peer"]
-        if Tally.objects.filter(peer=text).exists():
-            return [text]
-        return list(Tally.objects.filter(peer__icontains=text).values_list("peer", flat=True).distinct())
+        """A whole id means that peer alone."""
+        text, known = self.form.cleaned_data["peer"], tallies.peers()
+        return [text] if text in known else [peer for peer in known if text.lower() in peer.lower()]
+
+    def counts(self) -> QuerySet[Count]:
+        table = Tally if self.form.cleaned_data["peer"] else DayTotal
+        chosen: QuerySet[Count] = self.filter_queryset(
+            table.objects.filter(outcome=self.queryset.model.outcome)
+        )
+        return chosen
 
     def by_day(self, rows: QuerySet[Any], name: str, day: date) -> QuerySet[Any]:
         lookup, edge = ("gte", time.min) if name == "since" else ("lte", time.max)
-        if rows.model is Tally:
+        if issubclass(rows.model, Count):
             return rows.filter(**{f"day__{lookup}": day})
         moment = datetime.combine(min(max(day, FIRST_DAY), LAST_DAY), edge, timezone.get_default_timezone())
         return rows.filter(**{f"at__{lookup}": moment})

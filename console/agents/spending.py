@@ -8,7 +8,7 @@ from datetime import date, timedelta
 from django.db.models import QuerySet, Sum
 
 from console.agents import prices
-from console.agents.models import Tally
+from console.agents.models import Count
 from guard.levels import Level
 
 USUAL_DAYS = 30
@@ -49,7 +49,7 @@ class Spending:
         return json.dumps({"days": [day.isoformat() for day in self.days], "levels": levels})
 
 
-def spending(paid_chats: QuerySet[Tally], first: date | None, last: date) -> Spending:
+def spending(paid_chats: QuerySet[Count], first: date | None, last: date) -> Spending:
     """Every day up to `last`, the quiet ones too. A range longer than a year keeps its end."""
     length = (last - first).days + 1 if first else USUAL_DAYS
     length = max(1, min(length, MOST_DAYS, last.toordinal()))

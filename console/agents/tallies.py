@@ -6,12 +6,12 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import Count
 from django.db.models.functions import TruncDate
 
 from console.agents.inserts import add_counts
-from console.agents.models import Agent, Call, Outcome, PaidChat, Refusal, Tally
+from console.agents.models import Agent, Call, DayTotal, Outcome, PaidChat, Refusal, Tally
 from guard.report.events import Decision
 
 
@@ -24,7 +24,30 @@ def add(agent: Agent, outcome: Outcome, decisions: Sequence[Decision]) -> None:
     rows = [
         (outcome.value, str(day), agent.pk, *map(str, kind), count) for (day, *kind), count in counts.items()
     ]
+    _add(rows)
+
+
+def _add(rows: Sequence[Sequence[Any]]) -> None:
+    """Each row is a tally's key and a count."""
     add_counts(Tally, Tally.KEY, rows)
+    totals = Counter[tuple[Any, ...]]()
+    for outcome, day, agent_id, _peer, *kind, count in rows:
+        totals[outcome, day, agent_id, *kind] += count
+    add_counts(DayTotal, DayTotal.KEY, [(*key, count) for key, count in totals.items()])
+
+
+def peers() -> list[str]:
+    """Every peer that was ever reported. It steps through the index, where DISTINCT would read all of it."""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "WITH RECURSIVE found (peer) AS ("
+            "  SELECT min(peer) FROM agents_tally"
+            "  UNION ALL"
+            "  SELECT (SELECT min(peer) FROM agents_tally WHERE peer > found.peer) FROM found"
+            "  WHERE peer IS NOT NULL"
+            ") SELECT peer FROM found WHERE peer <> ''"
+        )
+        return [peer for (peer,) in cursor.fetchall()]
 
 
 def follow_time_zone() -> None:
@@ -50,7 +73,6 @@ def _count_again(agent_id: int, zone: ZoneInfo) -> None:
             pruned[table.outcome.value, old_day, *kind] -= count
             kept[table.outcome.value, new_day, *kind] += count
     tallies.delete()
-    counts = +pruned + kept
-    rows = (Tally(**dict(zip(Tally.KEY, key, strict=True)), count=count) for key, count in counts.items())
-    Tally.objects.bulk_create(rows, batch_size=500)
+    DayTotal.objects.filter(agent=agent_id).delete()
+    _add([(outcome, str(day), *kind, count) for (outcome, day, *kind), count in (+pruned + kept).items()])
     Agent.objects.filter(pk=agent_id).update(tally_zone=zone.key)

@@ -11,7 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from console.agents.health import State, survey
-from console.agents.models import Agent, Outcome, Tally
+from console.agents.models import Agent, DayTotal, Outcome
 from console.alerts import deliveries
 from console.boundary.models import Workspace
 from console.boundary.workspace_standing import standing_of
@@ -50,7 +50,9 @@ def _decisions() -> Iterator[Metric]:
         Counter[tuple[str, ...]]({(name, str(value)): 0 for name in names for value in values})
         for values in (Outcome.values, list(Level), reasons)
     )
-    totals = Tally.objects.values_list("agent__name", "outcome", "granted", "reason").annotate(Sum("count"))
+    totals = DayTotal.objects.values_list("agent__name", "outcome", "granted", "reason").annotate(
+        Sum("count")
+    )
     for agent, outcome, level, reason, count in totals:
         decisions[agent, outcome] += count
         if outcome == Outcome.PAID_CHAT:

@@ -139,7 +139,7 @@ def _key(entry: Entry, today: date) -> report.KeyAge:
 
 def _reasoning(first_day: date) -> report.Reasoning:
     start = datetime.combine(first_day, time.min, timezone.get_default_timezone())
-    paid = agents.Tally.objects.filter(outcome=agents.Outcome.PAID_CHAT, day__gte=first_day)
+    paid = agents.DayTotal.objects.filter(outcome=agents.Outcome.PAID_CHAT, day__gte=first_day)
     by_level: Counter[str] = Counter()
     above = 0
     for trigger, level, count in paid.values_list("trigger", "granted").annotate(Sum("count")):

@@ -24,7 +24,7 @@ def test_revealed_memory_stays_text_and_is_left_nowhere(chromium, honcho, tmp_pa
         create_first_admin(page, console)
         for width in (992, 1200):
             page.set_viewport_size({"width": width, "height": 800})
-            assert page.locator("header").bounding_box()["height"] < 70, "the menu has wrapped"
+            assert page.locator("header nav").bounding_box()["height"] < 50, "the menu has wrapped"
         page.get_by_role("link", name="Audit", exact=True).click()
         page.get_by_label("Workspace", exact=True).fill("team")
         page.get_by_role("button", name="Add and audit").click()

@@ -71,5 +71,5 @@ def test_a_new_token_brings_a_retired_agent_back_with_its_history(sales, operato
     assert "Retired: sales" in text_of(operator.get("/agents/"))
     sales.token = token_on(operator.post(f"{sales.page}replace-token/"))
     sales.beat()
-    assert "sales Protected" in text_of(operator.get("/agents/"))
+    assert "sales Holds a Honcho key Protected" in text_of(operator.get("/agents/"))
     assert "1 entry" in text_of(operator.get("/reasoning/"))

@@ -2,6 +2,8 @@ from console.agents.models.agents import Agent, Process, Verification
 from console.agents.models.brokering import BrokerToken, UnpairedCall
 from console.agents.models.decisions import (
     Call,
+    Count,
+    DayTotal,
     Decision,
     KeySighting,
     Kinship,
@@ -18,6 +20,8 @@ __all__ = [
     "Agent",
     "BrokerToken",
     "Call",
+    "Count",
+    "DayTotal",
     "DebugGrant",
     "Decision",
     "Drill",

@@ -100,17 +100,28 @@ class Kinship(models.Model):
         return f"kinship of {self.peer}"
 
 
-class Tally(models.Model):
-    """Decisions counted by day in the console's time zone, so that no total has to read the logs."""
+class Count(models.Model):
+    """Decisions of one kind on one day, in the console's time zone, so that no total has to read the logs."""
 
     outcome = models.CharField(max_length=16, choices=Outcome)
     day = models.DateField()
     agent = models.ForeignKey(Agent, models.PROTECT, related_name="+", db_index=False)
-    peer = models.CharField(max_length=512, blank=True)
     trigger = models.CharField(max_length=16, blank=True)
     granted = models.CharField(max_length=16, blank=True)
     reason = models.CharField(max_length=64, blank=True)
     count = models.PositiveBigIntegerField()
+
+    class Meta:
+        abstract = True
+
+    def __str__(self) -> str:
+        return f"{self.count} × {self.outcome} on {self.day}"
+
+
+class Tally(Count):
+    """For one peer."""
+
+    peer = models.CharField(max_length=512, blank=True)
 
     KEY = ("outcome", "day", "agent_id", "peer", "trigger", "granted", "reason")
 
@@ -121,10 +132,20 @@ class Tally(models.Model):
                 name="one_tally_per_kind_of_decision",
             ),
         )
-        indexes = (models.Index(fields=("peer",), name="tally_by_peer"),)
+        indexes = (models.Index(fields=("peer", "outcome", "day"), name="tally_by_peer_and_day"),)
 
-    def __str__(self) -> str:
-        return f"{self.count} × {self.outcome} on {self.day}"
+
+class DayTotal(Count):
+    """For all peers together, which keeps a total over years to a few rows a day."""
+
+    KEY = ("outcome", "day", "agent_id", "trigger", "granted", "reason")
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint(
+                fields=("outcome", "day", "agent", "trigger", "granted", "reason"), name="one_total_per_kind"
+            ),
+        )
 
 
 class Price(models.Model):

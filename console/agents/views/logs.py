@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.contrib import messages
-from django.db.models import QuerySet, Sum
+from django.db.models import Sum
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
@@ -17,7 +17,7 @@ from console.agents import export, prices
 from console.agents.filters import DecisionFilter, PaidChatFilter, RefusalFilter
 from console.agents.forms import PriceForm
 from console.agents.gaps import losses
-from console.agents.models import PaidChat, Refusal, Tally
+from console.agents.models import PaidChat, Refusal
 from console.agents.spending import spending
 from console.core.paging import paginate
 from console.core.partials import render_page
@@ -29,7 +29,7 @@ def reasoning_log(request: HttpRequest) -> HttpResponse:
     context = _log_context(request, chosen)
     if chosen.is_valid():
         days = chosen.form.cleaned_data
-        context["spending"] = spending(_tallies(chosen), days["since"], days["until"] or timezone.localdate())
+        context["spending"] = spending(chosen.counts(), days["since"], days["until"] or timezone.localdate())
     return render_page(request, "agents/reasoning.html", context)
 
 
@@ -38,7 +38,7 @@ def refusals(request: HttpRequest) -> HttpResponse:
     chosen = RefusalFilter(request.GET, Refusal.objects.all())
     context = _log_context(request, chosen)
     if chosen.is_valid():
-        counts = _tallies(chosen).values("reason").annotate(total=Sum("count"))
+        counts = chosen.counts().values("reason").annotate(total=Sum("count"))
         context["by_reason"] = counts.order_by("-total", "reason")
     return render_page(request, "agents/refusals.html", context)
 
@@ -66,13 +66,6 @@ def price_table(request: HttpRequest) -> HttpResponse:
     return render(request, "agents/prices.html", {"form": form})
 
 
-def _tallies(chosen: DecisionFilter) -> QuerySet[Tally]:
-    tallies: QuerySet[Tally] = chosen.filter_queryset(
-        Tally.objects.filter(outcome=chosen.queryset.model.outcome)
-    )
-    return tallies
-
-
 def _log_context(request: HttpRequest, chosen: DecisionFilter) -> dict[str, Any]:
     # Dropping a filter that cannot be read would pass the whole log off as its result.
     if not chosen.is_valid():
@@ -80,7 +73,7 @@ def _log_context(request: HttpRequest, chosen: DecisionFilter) -> dict[str, Any]
     return {
         "form": chosen.form,
         "page": paginate(chosen.qs.prefetch_related("agent"), request.GET),
-        "total": _tallies(chosen).aggregate(total=Sum("count", default=0))["total"],
+        "total": chosen.counts().aggregate(total=Sum("count", default=0))["total"],
         "losses": losses(chosen.gaps()),
     }
 
