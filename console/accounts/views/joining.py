@@ -32,7 +32,7 @@ def join(request: HttpRequest) -> HttpResponse:
             form.errors.clear()
             form.add_error(
                 "token",
-                _("This link is wrong or has expired. Restart the console, and it prints a new one.")
+                _("This link is wrong or has expired. Restart peerwall serve, or run peerwall first-admin.")
                 if is_first
                 else _("This link is wrong, used, withdrawn or expired. Ask an admin for a new one."),
             )
