@@ -99,7 +99,6 @@ services:
     <<: *hardened
     image: postgres:15-bookworm
     user: postgres
-    command: [postgres, -c, "listen_addresses="]
     # With no network, only what mounts its socket can connect, so there is no password to keep.
     network_mode: none
     environment:
@@ -111,7 +110,8 @@ services:
       - postgres-data:/var/lib/postgresql/data
       - postgres-socket:/var/run/postgresql
     healthcheck:
-      test: [CMD, psql, --username, peerwall, --command, SELECT 1]
+      # Over its own loopback, where the server that only initialises the data does not listen.
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, peerwall]
       interval: 5s
       start_period: 1m
 
