@@ -7,13 +7,17 @@ import hashlib
 import re
 from dataclasses import dataclass
 
-from guard.identity import UUID, Chat, Sender
+from guard.identity import MAX_ID_LENGTH, UUID, Chat, Sender
 
 MAX_LENGTH = 100
 HONCHO_ID = re.compile(r"[A-Za-z0-9_-]+")
 _SESSION = re.compile(r"cell-([0-9a-f]{32})-[0-9a-f]{32}")
 _GROUP_PEER = re.compile(r"group-[0-9a-f]{24}-(.+)")
 _VIA = "-via-hermes-"
+
+
+def is_workspace_name(name: str) -> bool:
+    return len(name) <= MAX_ID_LENGTH and HONCHO_ID.fullmatch(name) is not None
 
 
 def _digest(*parts: str) -> str:

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import httpx
 
-from guard.cells import HONCHO_ID
-from guard.identity import MAX_ID_LENGTH, Sender
+from guard.cells import is_workspace_name
+from guard.identity import Sender
 from guard.report.events import MAX_AGENT_NAME
 
 HOSTED_HONCHO = "https://api.honcho.dev"
@@ -52,7 +52,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_agent(self.agent)
-        if not HONCHO_ID.fullmatch(self.workspace) or len(self.workspace) > MAX_ID_LENGTH:
+        if not is_workspace_name(self.workspace):
             raise ValueError("A workspace's name has only letters, digits, _ and -.")
         check_url(self.base_url, "Honcho's URL")
         check_console(self.console_url, self.console_token)

@@ -9,7 +9,7 @@ from console.boundary.models import ID, Finding, Workspace
 from console.boundary.workspace_standing import QUARTER_DAYS
 from console.boundary.workspaces import USUAL_DAYS
 from console.keys.fields import NoKeyField
-from guard.cells import HONCHO_ID
+from guard.cells import is_workspace_name
 
 
 class ScheduleForm(forms.Form):
@@ -30,7 +30,7 @@ class WorkspaceForm(ScheduleForm):
 
     def clean_name(self) -> str:
         name: str = self.cleaned_data["name"]
-        if not HONCHO_ID.fullmatch(name):
+        if not is_workspace_name(name):
             raise ValidationError(_("A workspace's id has only the letters A to Z, digits, _ and -."))
         if Workspace.objects.filter(name=name).exists():
             raise ValidationError(_("This workspace is in the list already."))

@@ -9,9 +9,9 @@ from console.boundary.models import ID
 from console.core.templatetags.lists import listed
 from console.keys.fields import NoKeyField
 from console.rehoming.peers import OldPeer
-from console.rehoming.planning.owners import Owner, read_sender, spell_sender
-from guard.cells import HONCHO_ID
-from guard.identity import InvalidIdentity
+from console.rehoming.planning.owners import Owner, spell_sender
+from guard.cells import is_workspace_name
+from guard.identity import InvalidIdentity, parse_sender
 from guard.report.events import MAX_AGENT_NAME
 
 
@@ -84,7 +84,7 @@ class MappingForm(forms.Form):
 
     def clean_target(self) -> str:
         name: str = self.cleaned_data["target"]
-        if not HONCHO_ID.fullmatch(name):
+        if not is_workspace_name(name):
             raise ValidationError(_("A workspace's name has only letters, digits, _ and -."))
         return name
 
@@ -95,7 +95,7 @@ class MappingForm(forms.Form):
             if not (name := cleaned.get(f"sender-{peer.id}")):
                 continue
             try:
-                sender = read_sender(name)
+                sender = parse_sender(name)
             except InvalidIdentity:
                 hint = _("Give a Feishu open_id, which starts with ou_, or platform:id, as in multica:ID.")
                 self.add_error(f"sender-{peer.id}", hint)

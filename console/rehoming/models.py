@@ -6,7 +6,8 @@ from django.db import models
 from django.urls import reverse
 
 from console.boundary.models import ID, Run, Workspace
-from console.rehoming.planning.owners import Owner, read_sender
+from console.rehoming.planning.owners import Owner
+from guard.identity import parse_sender
 
 # Millionths of a US dollar for a million ingested tokens.
 DEFAULT_PRICE = 2_000_000
@@ -32,7 +33,7 @@ class Rehoming(models.Model):
 
     source = models.ForeignKey(Workspace, models.CASCADE, related_name="rehomings")
     target = models.CharField(max_length=ID)
-    # For each old peer, its sender as `owners.read_sender` takes it, and its agent.
+    # For each old peer, its sender as `parse_sender` takes it, and its agent.
     mapping = models.JSONField()
     price = models.PositiveBigIntegerField(default=DEFAULT_PRICE)
     step = models.CharField(max_length=8, choices=Step, default=Step.DRY_RUN)
@@ -81,7 +82,7 @@ class Rehoming(models.Model):
 
     @property
     def owners(self) -> dict[str, Owner]:
-        return {peer: Owner(read_sender(sender), agent) for peer, (sender, agent) in self.mapping.items()}
+        return {peer: Owner(parse_sender(sender), agent) for peer, (sender, agent) in self.mapping.items()}
 
     @property
     def cost(self) -> int:

@@ -7,7 +7,7 @@ from django.utils.translation import gettext_lazy as _
 
 from console.keys import labels
 from console.keys.fields import NoKeyField
-from guard.cells import HONCHO_ID
+from guard.cells import is_workspace_name
 from guard.custody.protocol import Order
 
 MAX_WORKSPACES = 20
@@ -23,7 +23,7 @@ class StartForm(forms.Form):
 
     def clean_workspaces(self) -> list[str]:
         names = list(dict.fromkeys(filter(None, re.split(r"[\s,，、]+", self.cleaned_data["workspaces"]))))
-        if not 0 < len(names) <= MAX_WORKSPACES or not all(HONCHO_ID.fullmatch(name) for name in names):
+        if not 0 < len(names) <= MAX_WORKSPACES or not all(is_workspace_name(name) for name in names):
             raise ValidationError(_("Give 1 to 20 names. Each has only letters, digits, _ and -."))
         return names
 

@@ -17,14 +17,8 @@ class Owner:
     agent: str
 
 
-def read_sender(name: str) -> Sender:
-    """`platform:id`, or a bare Feishu open_id. Raises InvalidIdentity."""
-    platform, colon, sender_id = name.partition(":")
-    return Sender(platform, sender_id) if colon else Sender.feishu(name)
-
-
 def spell_sender(sender: Sender) -> str:
-    return sender.id if sender.platform == "feishu" else f"{sender.platform}:{sender.id}"
+    return sender.id if sender.platform == "feishu" else str(sender)
 
 
 def shown_by(peer: str) -> tuple[str, str]:

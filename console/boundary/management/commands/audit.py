@@ -12,8 +12,7 @@ from console.boundary.failures import explain_failure, explain_gap
 from console.boundary.judging.findings import Verdict
 from console.boundary.models import Finding, Run, Workspace
 from console.core import database
-from guard.cells import HONCHO_ID
-from guard.identity import MAX_ID_LENGTH
+from guard.cells import is_workspace_name
 from guard.keys import KEY_SHAPE
 
 
@@ -26,11 +25,7 @@ class Command(BaseCommand):
         parser.add_argument("--json", action="store_true", dest="as_json")
 
     def handle(self, *args: Any, workspace: str, as_json: bool, **options: Any) -> None:
-        if (
-            not HONCHO_ID.fullmatch(workspace)
-            or len(workspace) > MAX_ID_LENGTH
-            or KEY_SHAPE.search(workspace)
-        ):
+        if not is_workspace_name(workspace) or KEY_SHAPE.search(workspace):
             raise CommandError("a workspace's name has only letters, digits, _ and -, and is not a key")
         database.migrate()
         run = runs.request(Workspace.objects.get_or_create(name=workspace)[0], by="terminal")
