@@ -5,11 +5,12 @@ import re
 from guard.keys import KEY_SHAPE
 
 SHARED = "HONCHO_API_KEY"
+_WORD = r"[^ \t\r\n\#][^ \t\r\n]*+"
 _ASSIGNMENT = re.compile(
     rf"""(?mx) ^(?P<before> [ \t]* (?:(?:export|declare[ ]-x)[ \t]+)?
-      (?P<name>{SHARED}(?:_CONSOLE|_AGENT_[A-Z0-9_]+)?) [ \t]* = [ \t]*)
+      (?P<name>{SHARED}(?:_CONSOLE|_AGENT_[A-Z0-9_]+)?) [ \t]* = [ \t]*+)
     (?: "(?P<double>[^"\r\n]*)" | '(?P<single>[^'\r\n]*)'
-      | (?P<bare>(?!\#)[^\r\n]*?|) (?=[ \t]+\#|[ \t]*\r?$|(?<=[ \t])\#) )"""
+      | (?P<bare>(?:{_WORD}(?:[ \t]++{_WORD})*+)?) (?=[ \t]+\#|[ \t]*\r?$|(?<=[ \t])\#) )"""
 )
 
 

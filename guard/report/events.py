@@ -26,12 +26,14 @@ MAX_SERVED = 500
 MAX_GRANTS = 100
 MAX_GRANT_SECONDS = 2 * 60 * 60
 
+# PostgreSQL can store none.
+_NO_NUL = r"^[^\x00]*$"
 Uid = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$")]
 Code = Annotated[str, StringConstraints(pattern=r"^[a-z0-9_.]{1,64}$")]
 HonchoId = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]+$", max_length=512)]
-AgentName = Annotated[str, StringConstraints(min_length=1, max_length=MAX_AGENT_NAME)]
+AgentName = Annotated[str, StringConstraints(pattern=_NO_NUL, min_length=1, max_length=MAX_AGENT_NAME)]
 Fingerprint = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{16}$")]
-Sentence = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$", max_length=MAX_SENTENCE)]
+Sentence = Annotated[str, StringConstraints(pattern=_NO_NUL, max_length=MAX_SENTENCE)]
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 
 
@@ -159,7 +161,7 @@ class Limits(Model):
     member_budget: Count = 10_000_000
     prices: dict[Level, Count] = DEFAULT_PRICES
     # Where the day ends: an IANA name.
-    time_zone: Annotated[str, StringConstraints(max_length=64)] = "UTC"
+    time_zone: Annotated[str, StringConstraints(pattern=_NO_NUL, max_length=64)] = "UTC"
 
 
 class Spend(Model):

@@ -4,7 +4,8 @@ import re
 
 from console.keys.text import plain
 
-_HIDDEN = r"(?:\.{3,}|…+|[*•●·∙]{2,})"
+# Possessive, or a row of dots would be tried in every way that it can be divided.
+_HIDDEN = r"(?:\.{3,}+|…++|[*•●·∙]{2,}+)"
 _REST = r"[^\s,;|]*"
 MASKED_KEY = re.compile(
     rf"(?<!\S)(?:hch-(?:v\d+|at|rt)-{_REST}|(?:hch-|eyJ)[\w-]*{_HIDDEN}{_REST}|{_HIDDEN}+ ?[\w-]{{4}})(?!\S)"

@@ -15,7 +15,7 @@ _WORD = re.compile(r"""[^\s,;|"，；｜]+""")
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # The start of a key at the end of a line, and a long run of letters and digits at the start of the next.
 _WRAPPED_KEY = re.compile(
-    r"\b(?:hch-|eyJ)[\w.-]*(?<!\.\.\.\w{4})[ \t]*[\r\n]+[ \t]*(?=\w*\d)\w{16}", re.ASCII
+    r"\b(?:hch-|eyJ)[\w.-]{0,1000}+(?<!\.\.\.\w{4})[ \t]*[\r\n]+[ \t]*(?=\w*\d)\w{16}", re.ASCII
 )
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 

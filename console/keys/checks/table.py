@@ -19,6 +19,8 @@ from console.keys.text import plain
 
 MAX_ROWS = 500
 MAX_CELL = 500
+# A table that was copied from a page can have each cell on a line of its own.
+MAX_LINES = 20 * MAX_ROWS
 _DELIMITERS = "\t,;|，；｜"
 # Excel's note of the delimiter, and Markdown's fences and rules.
 _MARKUP = re.compile(r"^(?:sep=.|```\w*|[ |:+]*-{3}[-|:+ ]*)$", re.M)
@@ -76,6 +78,8 @@ class Line:
 def read(text: str) -> Table:
     text, whole_keys = mask_keys(text.removeprefix("\ufeff").rstrip("\x1a"))
     text = _MARKUP.sub("", re.sub(r"\r\n?", "\n", text))
+    if text.strip().count("\n") >= MAX_LINES:
+        raise _too_many_rows()
     table = Table(whole_keys=whole_keys)
     delimiter, lines = _best_split(text)
     heading = next((line for line in lines if line.is_heading), None)
@@ -88,9 +92,7 @@ def read(text: str) -> Table:
     if not table.rows:
         raise ValidationError(_("No key was found in this. Copy the whole table, with its heading row."))
     if len(table.rows) > MAX_ROWS:
-        raise ValidationError(
-            _("This has more than %(most)d rows. Is it the key table?") % {"most": MAX_ROWS}
-        )
+        raise _too_many_rows()
     return table
 
 
@@ -187,6 +189,10 @@ def _read_list(lines: list[Line], table: Table) -> None:
     for line in lines[start:]:
         label, *others = filter(None, line.cells)
         table.add(label, others)
+
+
+def _too_many_rows() -> ValidationError:
+    return ValidationError(_("This has more than %(most)d rows. Is it the key table?") % {"most": MAX_ROWS})
 
 
 def _unreadable(number: int, problem: str) -> ValidationError:

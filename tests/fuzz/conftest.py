@@ -1,0 +1,1 @@
+from tests.console.conftest import _fresh_trail, operator  # noqa: F401
