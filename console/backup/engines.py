@@ -67,8 +67,9 @@ class Engine(ABC):
     @abstractmethod
     def set_last_id(self, table: Table, last_id: int) -> None: ...
 
-    def check_references(self) -> None:
-        connection.check_constraints()
+    @abstractmethod
+    def references_checked_afterwards(self) -> AbstractContextManager[None]:
+        """So that tables can be filled in any order."""
 
 
 class SQLite(Engine):
@@ -118,6 +119,11 @@ class SQLite(Engine):
         run("DELETE FROM sqlite_sequence WHERE name = %s", table.name)
         run("INSERT INTO sqlite_sequence (name, seq) VALUES (%s, %s)", table.name, last_id)
 
+    @contextmanager
+    def references_checked_afterwards(self) -> Iterator[None]:
+        yield
+        connection.check_constraints()
+
 
 class PostgreSQL(Engine):
     is_strict = True
@@ -160,7 +166,10 @@ class PostgreSQL(Engine):
     def set_last_id(self, table: Table, last_id: int) -> None:
         run("SELECT setval(pg_get_serial_sequence(%s, %s), %s)", quoted(table.name), table.serial, last_id)
 
-    def check_references(self) -> None:
+    @contextmanager
+    def references_checked_afterwards(self) -> Iterator[None]:
+        run("SET CONSTRAINTS ALL DEFERRED")
+        yield
         # They stay immediate, since a migration cannot alter a table that has checks pending.
         run("SET CONSTRAINTS ALL IMMEDIATE")
 

@@ -49,7 +49,8 @@ def restore(path: Path, *, may_fit: bool = False) -> Restored:
         with engine.rebuilding():
             _clear(engine)
             schema.create(migrations)
-            misfits = _load(engine, reader, schema.tables(migrations))
+            with _naming("a reference between the backup's rows"), engine.references_checked_afterwards():
+                misfits = _load(engine, reader, schema.tables(migrations))
             if misfits.count and not may_fit:
                 raise BackupError(
                     f"PostgreSQL cannot hold these values as SQLite did:\n{misfits}\n"
@@ -129,8 +130,6 @@ def _load(engine: Engine, reader: Reader, tables: dict[str, schema.Table]) -> Mi
             engine.set_last_id(table, start.last_id)
     if waiting:
         raise BackupError(f"the backup is damaged: it lacks the table {min(waiting)}.")
-    with _naming("a reference between the backup's rows"):
-        engine.check_references()
     return misfits
 
 
