@@ -82,11 +82,11 @@ def prepare_master_key() -> None:
     from django.db import DatabaseError
 
     django.setup()
-    from console.core import encryption
+    from console.core import encryption, master_key
 
     try:
         # The command itself explains a database that is away.
         with suppress(DatabaseError):
             encryption.prepare()
-    except encryption.MasterKeyError as error:
+    except master_key.MasterKeyError as error:
         print(f"peerwall: {error}", file=sys.stderr, flush=True)

@@ -9,7 +9,7 @@ from django.contrib.sessions.backends.base import SessionBase
 from django.utils.translation import gettext_lazy as _
 
 from console.accounts.models import Role, User
-from console.core import encryption
+from console.core import encryption, master_key
 
 PENDING_SECRET = "pending_totp"  # noqa: S105
 
@@ -45,7 +45,7 @@ class SetUpForm(ActivateTOTPForm):  # type: ignore[misc]
         forms.Form.__init__(self, *args, **kwargs)
         self.user, self.secret = user, ""
         self.fields["code"].widget.attrs.update(inputmode="numeric", placeholder="")
-        with suppress(KeyError, encryption.MasterKeyError):
+        with suppress(KeyError, master_key.MasterKeyError):
             self.secret = encryption.decrypt(session[PENDING_SECRET])
         if not self.secret:
             self.secret = generate_totp_secret()

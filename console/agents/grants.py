@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from console.agents.health import Health
 from console.agents.models import Agent, DebugGrant, Tally
-from console.core.encryption import MasterKeyError
+from console.core.master_key import MasterKeyError
 from guard.drill_cast import drill_peers
 from guard.levels import Level
 from guard.report import events

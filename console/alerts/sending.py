@@ -10,7 +10,7 @@ from console.alerts.failures import Cause, Undelivered
 from console.alerts.messages import Message
 from console.alerts.models import Channel
 from console.alerts.senders import feishu, mail, webhook
-from console.core.encryption import MasterKeyError
+from console.core.master_key import MasterKeyError
 
 logger = logging.getLogger(__name__)
 

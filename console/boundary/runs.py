@@ -24,7 +24,7 @@ from console.boundary.models import PeerResult, Run, SessionResult, Workspace
 from console.boundary.reading.client import Stopped
 from console.boundary.reading.collector import collect
 from console.boundary.reading.snapshot import Snapshot
-from console.core import encryption
+from console.core import master_key
 from guard.policy import Observation
 from guard.refusal import Refused
 
@@ -80,7 +80,7 @@ def carry_out(run_id: int) -> None:
         return
     except Stopped as stop:
         worker.fail(stop.code, stop.detail)
-    except (NoAccess, Refused, encryption.MasterKeyError) as error:
+    except (NoAccess, Refused, master_key.MasterKeyError) as error:
         worker.fail("no_access", str(error))
     except Exception as error:
         # The frames alone: the message could quote memory.

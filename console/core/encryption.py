@@ -1,17 +1,11 @@
-"""Model fields that are encrypted at rest, and the master key file that opens them.
+"""Model fields that are encrypted at rest under the master key, and the change to a new one."""
 
-The file holds one Fernet key a line. The first encrypts, and all of them decrypt.
-"""
-
-import fcntl
 import json
 import os
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, datetime
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
@@ -23,11 +17,10 @@ from django.db.models.fields.json import KT
 from django.db.models.functions import Cast
 from django.utils.translation import gettext as _
 
+from console.core import master_key
+from console.core.master_key import MasterKeyError
+
 T = TypeVar("T")
-
-
-class MasterKeyError(Exception):
-    """The master key is missing, unreadable or wrong. The message says which, and what to do."""
 
 
 if TYPE_CHECKING:
@@ -104,11 +97,7 @@ def encrypt(text: str) -> str:
 
 
 def decrypt(token: str) -> str:
-    return _decrypt(token, _read_keys()).decode()
-
-
-def key_file() -> Path:
-    return Path(settings.MASTER_KEY_FILE or settings.DATA_DIR / "master_key")
+    return _decrypt(token, master_key.read_keys()).decode()
 
 
 def prepare() -> None:
@@ -134,12 +123,12 @@ def rotate() -> int:
     that another process encrypted a moment before the change and commits a moment after.
     """
     prepare()
-    with _file_lock():
-        keys = _read_keys()
+    with master_key.locked():
+        keys = master_key.read_keys()
         for _column, _pk, token in _stored_values():
             _decrypt(token, keys)
         newest = Fernet.generate_key()
-        _write_keys([newest, *keys])
+        master_key.write_keys([newest, *keys])
         total = 0
         while count := _encrypt_again(newest, keys):
             total += count
@@ -210,11 +199,11 @@ _last_proven: list[bytes] = []
 
 def _proven_keys() -> MultiFernet:
     """Writing under a wrong key would leave a database that no single file opens."""
-    if not os.path.lexists(key_file()) and not any(_samples()):
-        with _file_lock():
-            if not os.path.lexists(key_file()):
-                _write_keys([Fernet.generate_key()])
-    keys = _read_keys()
+    if not os.path.lexists(master_key.key_file()) and not any(_samples()):
+        with master_key.locked():
+            if not os.path.lexists(master_key.key_file()):
+                master_key.write_keys([Fernet.generate_key()])
+    keys = master_key.read_keys()
     if keys != _last_proven:
         for token in _samples():
             _decrypt(token, keys)
@@ -227,62 +216,8 @@ def _decrypt(token: str, keys: list[bytes]) -> bytes:
         return MultiFernet(map(Fernet, keys)).decrypt(token)
     except (InvalidToken, ValueError):
         # A rotation may have begun since these keys were read.
-        if (current := _read_keys()) != keys:
+        if (current := master_key.read_keys()) != keys:
             return _decrypt(token, current)
-        raise _error(_("The master key in %(path)s does not open the data in this database.")) from None
-
-
-def _read_keys() -> list[bytes]:
-    """Read on every use, so that a running console follows a rotation or a restored file."""
-    try:
-        keys = key_file().read_bytes().removeprefix(b"\xef\xbb\xbf").split()
-        MultiFernet(map(Fernet, keys))
-    except FileNotFoundError:
-        raise _error(_("The master key file %(path)s is missing.")) from None
-    except OSError as error:
-        raise _error(_("The master key file %(path)s cannot be read: %(cause)s."), error) from None
-    except ValueError:
-        raise _error(_("The file %(path)s is empty or damaged, and holds no master key.")) from None
-    return keys
-
-
-def _write_keys(keys: list[bytes]) -> None:
-    path = key_file().resolve()
-    draft = path.with_name(f"{path.name}.new")
-    draft.unlink(missing_ok=True)
-    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-        if path.exists() and os.geteuid() == 0:
-            # A rotation under sudo must not lock the console's own user out.
-            os.fchown(file.fileno(), path.stat().st_uid, path.stat().st_gid)
-        file.write(b"\n".join(keys) + b"\n")
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
-    # The key must be on disk before anything that was encrypted with it.
-    with _key_folder() as folder:
-        os.fsync(folder)
-
-
-@contextmanager
-def _key_folder() -> Iterator[int]:
-    folder = os.open(key_file().resolve().parent, os.O_RDONLY)
-    try:
-        yield folder
-    finally:
-        os.close(folder)
-
-
-@contextmanager
-def _file_lock() -> Iterator[None]:
-    try:
-        with _key_folder() as folder:
-            fcntl.flock(folder, fcntl.LOCK_EX)
-            yield
-    except OSError as error:
-        message = _("The master key file %(path)s cannot be written: %(cause)s. Check its folder.")
-        raise MasterKeyError(message % {"path": key_file(), "cause": error.strerror}) from None
-
-
-def _error(problem: str, cause: OSError | None = None) -> MasterKeyError:
-    fix = _("Put back the file that belongs with this database. Nothing is lost, and no restart is needed.")
-    return MasterKeyError(f"{problem % {'path': key_file(), 'cause': cause and cause.strerror}} {fix}")
+        raise master_key.problem(
+            _("The master key in %(path)s does not open the data in this database.")
+        ) from None

@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from console.agents import prices
 from console.agents.health import Health, survey
 from console.agents.models import Agent, Outcome, Process, Tally
-from console.core.encryption import MasterKeyError
+from console.core.master_key import MasterKeyError
 from console.dashboard.audits import AuditedPeers, audited_peers
 from console.keys.warnings import KeyWarning, overview
 from console.reviews import incidents

@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.deprecation import MiddlewareMixin
 
-from console.core.encryption import MasterKeyError
+from console.core.master_key import MasterKeyError
 
 logger = logging.getLogger(__name__)
 

@@ -1,7 +1,7 @@
 """The incidents that an agent's report about its key can open. None of this needs the master key."""
 
 from console.agents.models import Agent
-from console.core.encryption import MasterKeyError
+from console.core.master_key import MasterKeyError
 from console.keys.models import Key
 from console.reviews.incidents import open_incident
 from console.reviews.models import Incident

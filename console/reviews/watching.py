@@ -11,7 +11,7 @@ from console.accounts import trail
 from console.agents.heartbeats import live_processes
 from console.agents.models import Agent, Process, Verification
 from console.agents.models.agents import CheckReport
-from console.core.encryption import MasterKeyError
+from console.core.master_key import MasterKeyError
 from console.keys import labels
 from console.reviews import incidents
 from console.reviews.models import Incident, Watch

@@ -14,7 +14,7 @@ from console.alerts import deliveries, tasks
 from console.alerts.models import Channel, Delivery
 from console.alerts.senders import feishu, limits, webhook
 from console.celery import app
-from console.core import encryption
+from console.core import master_key
 from console.keys.checks import records
 from console.keys.checks.table import Row
 from console.reviews import incidents
@@ -258,14 +258,14 @@ def test_a_second_worker_leaves_a_channel_alone_and_takes_over_from_a_dead_one(
 
 def test_an_alert_waits_for_the_master_key(add, hook, sales, operator, let_pass):
     add()
-    good = encryption.key_file().read_bytes()
-    encryption.key_file().unlink()
+    good = master_key.key_file().read_bytes()
+    master_key.key_file().unlink()
     try:
         try_to_delete(sales)
         work()
         assert "without the master key" in text_of(operator.get(PAGE))
     finally:
-        encryption.key_file().write_bytes(good)
+        master_key.key_file().write_bytes(good)
     let_pass(minutes=1)
     work()
     assert len(hook.requests) == 1

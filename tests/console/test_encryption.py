@@ -11,7 +11,7 @@ from django.core.exceptions import FieldError
 from django.core.management import CommandError, call_command
 from django.db import connection
 
-from console.core import encryption
+from console.core import encryption, master_key
 from console.keys import labels
 from console.keys.checks import records
 from console.keys.checks.table import Row
@@ -90,7 +90,7 @@ def test_after_a_rotation_the_new_key_alone_opens_everything_and_the_old_nothing
     assert everything() == before
     key_file.write_bytes(old)
     for model in (Key, Approval, LabelCheck, Incident):
-        with pytest.raises(encryption.MasterKeyError):
+        with pytest.raises(master_key.MasterKeyError):
             list(model.objects.all())
 
 

@@ -11,7 +11,7 @@ from django.test import Client
 
 from console import config
 from console.accounts.models import TrailEntry, User
-from console.core import encryption
+from console.core import encryption, master_key
 from tests.console.keys import database_text
 from tests.console.reports import text_of
 from tests.console.second_factor import SET_UP, App, codes_on, secret_on, set_up
@@ -178,7 +178,7 @@ def test_without_the_master_key_no_code_passes_and_the_page_says_why(app, audito
         assert response.status_code == 503
         assert "The master key is needed" in response.text
     assert not is_in(browser)
-    with pytest.raises(encryption.MasterKeyError):
+    with pytest.raises(master_key.MasterKeyError):
         encryption.prepare()
     key_file.write_bytes(kept)
     browser.post(CODE, {"code": app.code()})

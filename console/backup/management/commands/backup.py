@@ -8,7 +8,7 @@ from django.db import Error, connection
 
 from console.backup import saving
 from console.backup.archive import BackupError
-from console.core import encryption
+from console.core import encryption, master_key
 
 
 class Command(BaseCommand):
@@ -40,7 +40,7 @@ class Command(BaseCommand):
         self.stdout.write(
             f"Saved {rows:,} rows to {file}. Keep it private: it holds the secret key and the trail's key.\n"
             "It holds no Honcho key, and not the master key, without which its encrypted values stay "
-            f"unreadable. Keep a copy of {encryption.key_file()} in another place."
+            f"unreadable. Keep a copy of {master_key.key_file()} in another place."
         )
         if unreadable := encryption.unreadable():
             self.stderr.write(

@@ -7,7 +7,7 @@ from django.db import Error, connection
 from console.accounts import trail
 from console.backup import restoring
 from console.backup.archive import BackupError
-from console.core import encryption
+from console.core import encryption, master_key
 
 UNCHANGED = "Nothing was restored."
 
@@ -55,7 +55,7 @@ class Command(BaseCommand):
         self.explain_master_key()
 
     def explain_master_key(self) -> None:
-        path = encryption.key_file()
+        path = master_key.key_file()
         if not (unreadable := encryption.unreadable()):
             self.stdout.write("No encrypted value is unreadable.")
             return

@@ -4,7 +4,7 @@ from django.core.management import BaseCommand, CommandError
 
 from console.accounts import trail
 from console.accounts.actions import Action
-from console.core import database, encryption
+from console.core import database, encryption, master_key
 
 
 class Command(BaseCommand):
@@ -14,10 +14,10 @@ class Command(BaseCommand):
         database.migrate()
         try:
             count = encryption.rotate()
-        except encryption.MasterKeyError as error:
+        except master_key.MasterKeyError as error:
             raise CommandError(str(error)) from None
         trail.record(None, Action.MASTER_KEY_ROTATED)
         self.stdout.write(
-            f"{count} values are now under a new master key. Back up {encryption.key_file()} again: "
+            f"{count} values are now under a new master key. Back up {master_key.key_file()} again: "
             "earlier copies of it no longer open this database."
         )
