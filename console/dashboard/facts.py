@@ -4,14 +4,14 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from django.db.models import Count, Q, Sum
+from django.db.models import Q, Sum
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from console.agents import prices
 from console.agents.health import Health, survey
-from console.agents.models import Agent, Outcome, Process, Tally
+from console.agents.models import Agent, DayTotal, Outcome, Process, Tally
 from console.core.master_key import MasterKeyError
 from console.dashboard.audits import AuditedPeers, audited_peers
 from console.keys.warnings import KeyWarning, overview
@@ -47,18 +47,16 @@ class Facts:
 
 def gather() -> Facts:
     since = timezone.localdate() - timedelta(days=WINDOW_DAYS - 1)
-    recent = Tally.objects.filter(day__gte=since)
-    allowed = recent.filter(outcome__in=(Outcome.CALL, Outcome.PAID_CHAT)).aggregate(
-        calls=Sum("count", default=0), cells=Count("peer", distinct=True, filter=~Q(peer=""))
-    )
+    recent = DayTotal.objects.filter(day__gte=since)
+    allowed = Q(outcome__in=(Outcome.CALL, Outcome.PAID_CHAT), day__gte=since)
     refusals = recent.filter(outcome=Outcome.REFUSAL).values_list("reason").annotate(Sum("count"))
     chats = recent.filter(outcome=Outcome.PAID_CHAT).values_list("trigger", "granted").annotate(Sum("count"))
     healths = survey(Agent.objects.filter(retired_at=None))
     return Facts(
         since=since,
         healths=healths,
-        allowed_calls=allowed["calls"],
-        cells=allowed["cells"],
+        allowed_calls=recent.filter(allowed).aggregate(calls=Sum("count", default=0))["calls"],
+        cells=Tally.objects.filter(allowed).exclude(peer="").values("peer").distinct().count(),
         refusals=Counter(dict(refusals)),
         paid_chats=Counter({(trigger, level): count for trigger, level, count in chats}),
         prices=prices.current(),

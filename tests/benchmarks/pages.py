@@ -36,7 +36,7 @@ PAGES = {
     "Reasoning log with its chart": "/reasoning/",
     "The same, by agent and level": "/reasoning/?agent=a1&level=medium",
     "The same, by part of a peer's id": "/reasoning/?peer=0017-via",
-    "The same, by five filters": f"/reasoning/?agent=a1&peer=0017-via&trigger=debug&level=high&{LATELY}",
+    "The same, by five filters": f"/reasoning/?agent=a1&peer=0017-via&trigger=chat&level=medium&{LATELY}",
     "Refusals, by rule": "/refusals/?rule=1",
 }
 
