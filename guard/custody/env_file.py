@@ -40,7 +40,9 @@ def with_value(text: str, name: str, value: str) -> str:
     if name in read_values(text):
         return _ASSIGNMENT.sub(assign, text)
     newline = "\r\n" if "\r\n" in text else "\n"
-    return text + (newline if text and not text.endswith("\n") else "") + f"{name}={value}{newline}"
+    if text and not text.endswith("\n"):
+        text += "\n" if text.endswith("\r") else newline
+    return f"{text}{name}={value}{newline}"
 
 
 def _value_group(match: re.Match[str]) -> str:

@@ -76,6 +76,19 @@ def chat_until_refused(turn, fill, times=5):
     return refusals
 
 
+def settled_guard(new_guard, state_dir, **settings):
+    """It has spooled the verification that it starts with."""
+
+    def verifications():
+        with suppress(sqlite3.OperationalError):
+            return len(spooled(state_dir, "verification"))
+        return 0
+
+    before, guard = verifications(), new_guard(**settings)
+    eventually(lambda: verifications() > before)
+    return guard
+
+
 def concerns(name):
     return " ".join(each.detail for each in health.health_of(Agent.objects.get(name=name)).concerns)
 
@@ -90,8 +103,7 @@ def test_on_a_full_disk_a_guard_sends_nothing_unlogged_and_still_ships_what_it_h
 ):
     monkeypatch.setattr(events, "MAX_BATCH_EVENTS", 10)
     with closing(Disk(state_dir)) as disk:
-        turn = new_guard(**reporting).turn(ALICE, ALICES_CHAT)
-        eventually(lambda: list(state_dir.glob("*-wal")) and spooled(state_dir, "verification"))
+        turn = settled_guard(new_guard, state_dir, **reporting).turn(ALICE, ALICES_CHAT)
         for _ in range(30):
             turn.peer.chat("q")
 
@@ -142,17 +154,10 @@ def damage_events(state_dir):
         db.execute("REPLACE INTO facts VALUES ('write_test', 0)")
 
 
-def settled_guard(new_guard, state_dir):
-    guard = new_guard()
-    eventually(lambda: list(state_dir.glob("*-wal")) and spooled(state_dir, "verification"))
-    return guard
-
-
 def test_damage_refills_no_budget_for_any_process_and_costs_only_the_unreadable_events(
     new_guard, state_dir, honcho, relay, reporting
 ):
     first, second = (settled_guard(new_guard, state_dir) for _ in range(2))
-    eventually(lambda: len(spooled(state_dir, "verification")) == 2)
     limits = events.Limits(agent_budget=60, prices={"low": 1})
     with closing(sqlite3.connect(next(state_dir.glob("*.sqlite3")))) as db, db:
         db.execute("REPLACE INTO facts VALUES ('limits', ?)", (limits.model_dump_json(),))

@@ -80,6 +80,7 @@ ENV = [
 @fuzz(400)
 @given(spliced(ENV), st.sampled_from(NAMES))
 @example("HONCHO_API_KEY=a" + " " * 500_000 + "b", NAMES[0])
+@example("\r\nHONCHO_API_KEY_CONSOLE=old\r", NAMES[0])
 def test_a_new_key_in_an_env_file_is_read_back_and_changes_nothing_else(text, name):
     new = "new-0123456789abcdef"
 
