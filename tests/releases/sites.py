@@ -15,10 +15,11 @@ from django.core.management import call_command
 from django.db import connection, connections
 from django.db.utils import ConnectionHandler
 from django.test import override_settings
+from packaging.version import Version
 
 HERE = Path(__file__).parent
 SQLITE_OPTIONS = {"transaction_mode": "IMMEDIATE", "timeout": 30, "init_command": "PRAGMA journal_mode=WAL"}
-RELEASES = sorted(path.parent.name for path in HERE.glob("*/facts.json"))
+RELEASES = sorted((path.parent.name for path in HERE.glob("*/facts.json")), key=Version)
 
 
 def facts_of(release):

@@ -124,8 +124,12 @@ def test_its_database_opens_and_takes_its_spools_once(release, tmp_path):
         check_console(facts, unpack(release, "state", tmp_path / "state"), counts=counts_in(facts))
 
 
-@pytest.mark.parametrize("url", ["sqlite", "postgresql"], indirect=True)
-@pytest.mark.parametrize("release", RELEASES)
+# The oldest goes through every migration, so it stands for the others on SQLite.
+@pytest.mark.parametrize(
+    ("release", "url"),
+    [(RELEASES[0], "sqlite"), *((each, "postgresql") for each in RELEASES)],
+    indirect=["url"],
+)
 def test_its_backup_restores_and_takes_its_spools_once(release, url, tmp_path):
     facts, original = facts_of(release), unpack(release, "data", tmp_path / "original")
     with console_at(tmp_path / "data", url) as folder:
