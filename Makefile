@@ -3,10 +3,12 @@ BIN := .venv/bin
 # Without uv on the PATH, a private copy installs the locked dependencies.
 UV := $(or $(shell command -v uv),.cache/uv/bin/uv)
 OLDER_SDKS := 2.0.1 2.2.0
+# Many tests wait for a process, so two cores can take four.
+WORKERS ?= 4
 
 run: export PEERWALL_DATA_DIR ?= $(CURDIR)/data
 
-.PHONY: run demo test bench lint messages
+.PHONY: run demo test test-postgres bench lint messages
 .DEFAULT_GOAL := run
 
 run: .venv/.ready
@@ -19,7 +21,12 @@ test: .venv/.ready $(OLDER_SDKS:%=.cache/sdk/%)
 	for sdk in $(OLDER_SDKS); do \
 	  PYTHONPATH=$(CURDIR)/.cache/sdk/$$sdk $(BIN)/pytest -q -n 2 tests/guard || exit; \
 	done
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n $(WORKERS) --dist loadfile
+
+# The tests that are left out start consoles of their own, on SQLite.
+test-postgres: .venv/.ready
+	$(BIN)/python -m tests.services -- $(BIN)/pytest -q -n 2 --dist loadfile tests/console \
+	  $(patsubst %,--ignore tests/console/test_%.py,serve wheel commands) -k "not lost_its_master_key"
 
 bench: .venv/.ready
 	@for name in policy library ingest pages broker; do $(BIN)/python -m tests.benchmarks.$$name || exit; done
@@ -34,11 +41,11 @@ messages: .venv/.ready
 	$(BIN)/python -m console.locale.catalogue
 
 .venv/.ready: pyproject.toml uv.lock | $(UV)
-	$(UV) sync --quiet --frozen --python $(PYTHON)
+	$(UV) sync --quiet --frozen --compile-bytecode --python $(PYTHON)
 	touch $@
 
 .cache/sdk/%: | .venv/.ready
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --target $@ honcho-ai==$*
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --compile-bytecode --target $@ honcho-ai==$*
 
 .cache/uv/bin/uv:
 	$(PYTHON) -m venv .cache/uv

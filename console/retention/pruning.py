@@ -15,6 +15,7 @@ from console.accounts import trail
 from console.accounts.actions import Action
 from console.agents.models import Call, KeySighting, PaidChat, Refusal
 from console.boundary.models import Finding, PeerResult, Run, SessionResult, Workspace
+from console.retention import ledger
 from console.retention.models import Horizon
 from console.reviews.models import Watch
 
@@ -81,6 +82,7 @@ def _move_horizon(cutoff: datetime, days: int) -> None:
 def _expired(cutoff: datetime) -> Iterator[QuerySet[Any]]:
     for table in (Call, PaidChat, Refusal, KeySighting):
         yield table.objects.filter(at__lt=cutoff).order_by("at")
+    yield from ledger.expired(cutoff)
     for workspace in Workspace.objects.all():
         yield from _expired_audit_results(workspace, cutoff)
 

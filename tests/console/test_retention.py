@@ -11,7 +11,7 @@ from django.utils import timezone
 from console import config
 from console.accounts import trail
 from console.accounts.models import TrailEntry
-from console.agents.models import Agent, Call, Gap, KeySighting, PaidChat, Refusal
+from console.agents.models import Agent, Call, Gap, KeySighting, PaidChat, Refusal, SeenEvent
 from console.agents.tasks import follow_time_zone
 from console.alerts.metrics import DatabaseCollector
 from console.boundary.models import Finding, PeerResult, Run, SessionResult
@@ -94,6 +94,7 @@ def test_a_late_resend_of_pruned_events_counts_nothing_twice_and_a_late_first_on
     sales.send(*sent)
     before = counters()
     prune_logs()
+    assert not SeenEvent.objects.exists()
 
     assert sales.send(*sent) == {"stored": 0, "duplicates": 3, "rejected": []}
     assert (kept(), counters()) == ([0, 0, 0, 0], before)

@@ -14,6 +14,7 @@ from console.agents.ingest.reading import Unreadable, read
 from console.agents.ingest.sequence import Sequence
 from console.agents.inserts import insert
 from console.agents.models import Agent, SeenEvent
+from console.retention import ledger
 from guard.report import events
 from guard.report.events import Event, Receipt, Rejection
 
@@ -39,8 +40,8 @@ def store(agent: Agent, raw_events: Iterable[object]) -> Receipt:
 
 
 def _claim_unseen(agent: Agent, items: list[Event | Unreadable]) -> list[Event | Unreadable]:
-    ledger = SeenEvent.objects.filter(agent=agent, uid__in=[item.id for item in items])
-    seen = set(ledger.values_list("uid", flat=True))
+    listed = SeenEvent.objects.filter(agent=agent, uid__in=[item.id for item in items])
+    seen = set(listed.values_list("uid", flat=True)) | ledger.forgotten(agent, items)
     new = []
     for item in items:
         if item.id not in seen:

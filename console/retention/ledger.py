@@ -1,0 +1,35 @@
+"""The ledger forgets the ids of pruned days. For those, a spool's numbering tells a resend from news.
+
+A guard begins each id with its time in milliseconds. Ids of any other kind are hardly ever in that range.
+"""
+
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+
+from django.db.models import QuerySet
+
+from console.agents.models import Agent, SeenEvent
+from console.retention.models import Horizon
+from guard.report.events import Envelope
+
+
+def _id_at(moment: datetime) -> str:
+    return f"{int(moment.timestamp() * 1000):012x}"
+
+
+_FIRST = _id_at(datetime(2020, 1, 1, tzinfo=UTC))
+
+
+def expired(cutoff: datetime) -> Iterator[QuerySet[SeenEvent]]:
+    for agent in Agent.objects.all():
+        yield SeenEvent.objects.filter(agent=agent, uid__gte=_FIRST, uid__lt=_id_at(cutoff))
+
+
+def forgotten(agent: Agent, events: Iterable[object]) -> set[str]:
+    """The ids that it may have held. Ask after the ledger, since the horizon moves before that is pruned."""
+    if (before := Horizon.objects.values_list("before", flat=True).first()) is None:
+        return set()
+    end = _id_at(before)
+    old = [each for each in events if isinstance(each, Envelope) and _FIRST <= each.id < end]
+    highest = dict(agent.sources.values_list("uid", "highest_seq")) if old else {}
+    return {each.id for each in old if each.seq <= highest.get(each.source, 0)}
