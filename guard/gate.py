@@ -239,7 +239,7 @@ class _Passage:
         headers = {
             name: response.headers[name]
             for name in ("content-type", "retry-after")
-            if name in response.headers
+            if name in response.headers and response.headers[name].isascii()
         }
         return httpx.Response(
             response.status_code, headers=headers, content=remove_keys(response.content, key)[0]

@@ -77,7 +77,7 @@ def read_operation(
     if any(len(value) > MAX_ID_LENGTH for value in path_ids.values()):
         raise Refused(Reason.TOO_LARGE, f"the limit is {MAX_ID_LENGTH} characters for an id")
     named = [(_ROLES[slot], value) for slot, value in path_ids.items() if slot != "id"]
-    query = _read(_reader(route.query).validate_python, _parameters(raw_query), named) if raw_query else {}
+    query = _read_query(route, raw_query, named) if raw_query else {}
     file = None
     if route.name == "messages.upload":
         form, file = read_upload(content_type, content)
@@ -103,6 +103,13 @@ def _require_short_names(content: bytes) -> None:
 @cache
 def _reader(shape: Any) -> TypeAdapter[Json]:
     return TypeAdapter(shape)
+
+
+def _read_query(route: Route, raw_query: str, named: list[tuple[Role, str]]) -> Json:
+    """In the caller's order."""
+    given = _parameters(raw_query)
+    read = _read(_reader(route.query).validate_python, given, named)
+    return {name: read[name] for name in given}
 
 
 def _parameters(raw_query: str) -> Json:

@@ -17,6 +17,7 @@ class Upstream:
         self.base_url = base_url
         self._url = httpx.URL(base_url)
         self._prefix = self._url.raw_path.decode().rstrip("/")
+        self._located = self._url
         self.pool = Pool(self._url)
 
     def locate(self, url: httpx.URL) -> tuple[str, str]:
@@ -26,6 +27,7 @@ class Upstream:
             raise Refused(Reason.FOREIGN_HOST)
         if not path.startswith(self._prefix):
             raise Refused(Reason.UNKNOWN_ROUTE)
+        self._located = url
         return path.removeprefix(self._prefix), query
 
     def rebuild(self, operation: Operation, key: Key, timeout: object) -> tuple[httpx.Request, int]:
@@ -45,7 +47,7 @@ class Upstream:
             }
 
         query = "?" + urlencode(clean_values(operation.query), doseq=True) if operation.query else ""
-        method, url = operation.route.method, parse_url(self.base_url + operation.path + query)
+        method, url = operation.route.method, self._parse(self.base_url + operation.path + query)
         headers = {"authorization": f"Bearer {key.value}", "user-agent": "peerwall"}
         extensions = {"timeout": timeout}
         if file := operation.file:
@@ -62,6 +64,11 @@ class Upstream:
         if operation.body.get("stream") is True:
             headers["accept"] = "text/event-stream"
         return httpx.Request(method, url, headers=headers, content=content, extensions=extensions), removed
+
+    def _parse(self, address: str) -> httpx.URL:
+        """A rebuilt address is usually the one that was just asked for, which has been parsed already."""
+        located = self._located
+        return located if "?" in address and str(located) == address else parse_url(address)
 
 
 def _as_parameter(value: object) -> object:

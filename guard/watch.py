@@ -11,12 +11,11 @@ import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict
 from functools import partial
 
 import httpx
 
-from guard import patch
+from guard import heartbeat, patch
 from guard.checks import check_engine
 from guard.drill import run_drill
 from guard.engine import Engine
@@ -24,6 +23,7 @@ from guard.grants import Moment
 from guard.hosts import Host
 from guard.refusal import Refused
 from guard.report import events
+from guard.report.backoff import Backoff
 from guard.report.events import Check, Status
 from guard.report.results import failed, versions
 from guard.report.shipper import ConsoleUnreachable, Shipper
@@ -31,7 +31,6 @@ from guard.report.shipper import ConsoleUnreachable, Shipper
 log = logging.getLogger("peerwall")
 
 TICK_SECONDS = 1.0
-LONGEST_PAUSE_SECONDS = 15.0
 FLUSH_SECONDS = 8.0
 
 
@@ -40,28 +39,6 @@ def shipper_for(engine: Engine) -> Shipper | None:
     if settings.console_url and settings.console_token:
         return Shipper(engine.spool, settings.agent, settings.console_url, settings.console_token)
     return None
-
-
-class _Backoff:
-    """Tries something less and less often while the console does not take it, and says so once."""
-
-    def __init__(self, complaint: str) -> None:
-        self._complaint = complaint
-        self._pause = 0.0
-        self._retry_at = float("-inf")
-
-    def attempt(self, job: Callable[[], None]) -> None:
-        if time.monotonic() < self._retry_at:
-            return
-        try:
-            job()
-        except ConsoleUnreachable as error:
-            if not self._pause:
-                log.warning("%s: %s.", self._complaint, error)
-            self._pause = min(LONGEST_PAUSE_SECONDS, self._pause * 2 or TICK_SECONDS)
-            self._retry_at = time.monotonic() + self._pause
-        else:
-            self._pause = 0.0
 
 
 class Watch:
@@ -77,8 +54,8 @@ class Watch:
         self._missed_broker = False
         # Apart, so that a console which turns away the one still gets the other.
         self._beating, self._shipping = (
-            _Backoff("A heartbeat was not taken"),
-            _Backoff("Reports wait in the spool"),
+            Backoff("A heartbeat was not taken"),
+            Backoff("Reports wait in the spool"),
         )
         self._answered: dict[str, str] = {}
         self._errands = threading.Thread()
@@ -148,7 +125,7 @@ class Watch:
         return self._host.heartbeat_seconds or events.HEARTBEAT_SECONDS
 
     def _beat_when_due(self, shipper: Shipper) -> None:
-        news = self._news()
+        news = (heartbeat.news(self._engine), self._probed_at)
         if news == self._reported and time.monotonic() - self._beat_at < self._heartbeat_seconds:
             return
         asked_at = Moment.now()
@@ -166,12 +143,6 @@ class Watch:
     def _ship(self, shipper: Shipper) -> None:
         with suppress(Refused):
             shipper.ship(seconds=self._heartbeat_seconds / 3)
-
-    def _news(self) -> object:
-        """A change in any of these brings the next heartbeat forward."""
-        broker = self._engine.broker
-        access = broker.check_token() if broker.is_in_use else self._engine.keys.describe()
-        return access, self._counters(), self._grant_ids(), self._probed_at
 
     def _obey(self, reply: events.HeartbeatReply, asked_at: Moment) -> None:
         with suppress(Refused):
@@ -216,44 +187,10 @@ class Watch:
         finally:
             self._shipper.close()
 
-    def _counters(self) -> tuple[events.Spend | None, int]:
-        try:
-            spend = None if self._engine.broker.is_in_use else self._engine.budget.today()
-            return spend, self._engine.lost_writes()
-        except Refused:
-            return None, 0
-
-    def _grant_ids(self) -> list[str]:
-        try:
-            return [grant.id for grant in self._engine.grants.in_force()]
-        except Refused:
-            return []
-
     def _heartbeat(self, *, closing: bool = False) -> events.Heartbeat:
-        engine = self._engine
-        fingerprint, key_state = engine.keys.describe()
-        spend, lost_writes = self._counters()
-        brokered, pending = engine.broker.is_in_use, 0
-        with suppress(Refused):
-            pending = engine.spool.pending()
-        return events.Heartbeat(
-            agent=engine.settings.agent,
-            process=self._process,
-            host=self._host.name,
-            workspace=engine.settings.workspace,
-            versions=versions(),
-            checks=self._checks(),
-            probes_age_seconds=int(time.monotonic() - self._probed_at),
-            key_fingerprint=None if brokered else fingerprint,
-            key_state=key_state,
-            pending_events=pending,
-            spend=spend,
-            observation=events.Observing(**asdict(seen)) if (seen := self._host.observation) else None,
-            lost_writes=lost_writes,
-            grants=self._grant_ids(),
-            brokered=brokered,
-            served=self._host.served(),
-            closing=closing,
+        age = int(time.monotonic() - self._probed_at)
+        return heartbeat.describe(
+            self._engine, self._host, self._process, self._checks(), age, closing=closing
         )
 
 

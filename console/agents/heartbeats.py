@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from console.agents.allowances import OverLimit
 from console.agents.models import Agent, Process
+from console.core import database
 from console.keys import reports
 from guard.report.events import HEARTBEAT_SECONDS, Heartbeat
 
@@ -19,6 +20,7 @@ AWAITED_AFTER = timedelta(seconds=HEARTBEAT_SECONDS / 3)
 MAX_PROCESSES = 100
 
 
+@database.writers_turn()
 @transaction.atomic
 def record(agent: Agent, heartbeat: Heartbeat) -> None:
     now = timezone.now()

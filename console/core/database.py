@@ -1,6 +1,8 @@
 """Getting the database ready, for any command that may be the first to run."""
 
 import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from django.conf import settings
 from django.core.management import CommandError, call_command
@@ -18,3 +20,14 @@ def migrate() -> None:
         except DatabaseError as error:
             name = connection.settings_dict["NAME"]
             raise CommandError(f"cannot use the database {name}: {error}") from error
+
+
+@contextmanager
+def writers_turn() -> Iterator[None]:
+    """A queue for the agents' reports. SQLite has its writers poll, and one may lose for many seconds."""
+    if connection.vendor != "sqlite":
+        yield
+        return
+    with (settings.DATA_DIR / "reports.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield

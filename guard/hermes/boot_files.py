@@ -2,6 +2,7 @@
 
 import os
 import sysconfig
+from importlib.util import cache_from_source
 from pathlib import Path
 
 from guard.hermes.plan import CannotInstall, Plan
@@ -30,12 +31,16 @@ def plan_image(plan: Plan) -> None:
                 f"{file.parent} is read-only. Run `python -m guard install --step image` while the image is "
                 "built, and `--step data` here."
             )
+    # In a read-only image, every interpreter would otherwise spend milliseconds compiling the module.
+    plan.to_compile += [file for file in boot_files() if file in plan.files and file.suffix == ".py"]
 
 
 def plan_image_removal(plan: Plan) -> None:
     # The .pth file first, so that no interpreter starts with half of the pair.
     for file in reversed(boot_files()):
         plan.remove(file)
+        if file.suffix == ".py":
+            plan.remove(Path(cache_from_source(str(file))))
         if file in plan.files and not os.access(file.parent, os.W_OK):
             raise CannotInstall(
                 f"{file.parent} is read-only. Use `--step data` here, and an image without the guard."

@@ -1,6 +1,8 @@
 """What `install` or `uninstall` will change. Nothing is written until the whole plan stands."""
 
+import py_compile
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,6 +19,7 @@ class Plan:
     files: dict[Path, tuple[bytes, int] | None] = field(default_factory=dict)
     private_folders: list[Path] = field(default_factory=list)
     tighten: list[Path] = field(default_factory=list)
+    to_compile: list[Path] = field(default_factory=list)
     said: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -45,5 +48,9 @@ class Plan:
                 shutil.rmtree(path)
             else:
                 path.unlink()
+        for file in self.to_compile:
+            # By hash, since an image's layers may not keep the file's time. It is only a cache.
+            with suppress(OSError):
+                py_compile.compile(str(file), invalidation_mode=py_compile.PycInvalidationMode.CHECKED_HASH)
         for file in self.tighten:
             file.chmod(file.stat().st_mode & 0o700)

@@ -9,8 +9,10 @@ import httpx
 from honcho.http.exceptions import HonchoError
 
 from guard import Chat, Guard, Refused, Sender, Trigger, watch
+from guard.report import backoff
 
-watch.TICK_SECONDS, watch.LONGEST_PAUSE_SECONDS = 0.1, 0.5
+watch.TICK_SECONDS = backoff.FIRST_PAUSE_SECONDS = 0.1
+backoff.LONGEST_PAUSE_SECONDS = 0.5
 
 with closing(Guard.from_env()) as guard:
     while not select.select([sys.stdin], [], [], 0.1)[0]:

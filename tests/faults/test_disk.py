@@ -16,7 +16,6 @@ from guard import Refused
 from guard.report import events
 from tests.faults.ledger import assert_log_matches, gaps
 from tests.guard.cast import ALICE, ALICES_CHAT, WORKSPACE, eventually, paid_chats, refused, spooled
-from tests.needs import unavailable
 
 
 @pytest.fixture
@@ -53,7 +52,8 @@ class Disk:
             yield lambda: resource.prlimit(pid, resource.RLIMIT_FSIZE, (40_000, before[1]))
             resource.prlimit(pid, resource.RLIMIT_FSIZE, before)
         else:
-            unavailable("no tmpfs can be mounted")
+            # Containers commonly forbid it, also to root.
+            pytest.skip("no tmpfs can be mounted")
 
 
 def _fill(file):

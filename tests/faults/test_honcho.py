@@ -30,7 +30,7 @@ def http(status, body=b"", *headers, length=None):
 ANSWERS = {
     "429": http(429, b'{"detail": "Slow down"}', "retry-after: 0"),
     "500": http(500, b"\xff\xfe"),
-    "503": http(503, b"<html>", "retry-after: soon"),
+    "503": http(503, b"<html>", "retry-after: é"),
     "a status that HTTP lacks": http(799),
     "bad JSON": http(200, b'{"items": ['),
     "JSON of another shape": http(200, b"[null]"),

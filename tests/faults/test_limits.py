@@ -10,8 +10,8 @@ import pytest
 from console.agents import allowances, broker_tokens, enrolment, health, heartbeats
 from console.agents.models import Agent, Process, Tally
 from console.reviews import incidents
-from guard import json_limits, watch
-from guard.report import events
+from guard import json_limits
+from guard.report import backoff, events
 from guard.report.events import EVENTS_PATH, HEARTBEAT_PATH
 from tests.console.reports import Reporter, text_of, uid
 from tests.faults.ledger import assert_log_matches, gaps, logged_calls
@@ -119,7 +119,7 @@ def test_a_guard_that_is_turned_away_goes_on_beating_and_loses_nothing(
 ):
     lower("EVENTS", 10)
     monkeypatch.setattr(events, "MAX_BATCH_EVENTS", 10)
-    monkeypatch.setattr(watch, "LONGEST_PAUSE_SECONDS", 0.2)
+    monkeypatch.setattr(backoff, "LONGEST_PAUSE_SECONDS", 0.2)
     guard = new_guard(console_url=relay.url, console_token=enrolment.enrol("admin")[1])
     for _ in range(40):
         guard.turn(ALICE, ALICES_CHAT).peer.chat("q")

@@ -14,6 +14,7 @@ from console.agents.ingest.reading import Unreadable, read
 from console.agents.ingest.sequence import Sequence
 from console.agents.inserts import insert
 from console.agents.models import Agent, SeenEvent
+from console.core import database
 from console.retention import ledger
 from guard.report import events
 from guard.report.events import Event, Receipt, Rejection
@@ -22,7 +23,7 @@ from guard.report.events import Event, Receipt, Rejection
 def store(agent: Agent, raw_events: Iterable[object]) -> Receipt:
     now = timezone.now()
     items = list(read(raw_events, now))
-    with transaction.atomic():
+    with database.writers_turn(), transaction.atomic():
         # Two processes of one agent may ship the same events at the same moment.
         agent = Agent.objects.select_for_update().get(pk=agent.pk)
         new = _claim_unseen(agent, items)
