@@ -1,4 +1,4 @@
-"""Django's settings. docs/console.md lists the variables that an operator can set."""
+"""Django's settings. docs/settings.md lists the variables that an operator can set."""
 
 import os
 from pathlib import Path
@@ -52,6 +52,7 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "console.core.middleware.explain_wrong_host",
+    "console.core.middleware.refuse_nul_in_paths",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",

@@ -104,7 +104,7 @@ class Gate:
     ) -> Steps[httpx.Response]:
         """For an operation that has been read. The caller records a refusal."""
         try:
-            return (yield from _Passage(self, self.grants.applied_to(bounds), timeout, recorder).take(asked))
+            return (yield from _Call(self, self.grants.applied_to(bounds), timeout, recorder).take(asked))
         except _HonchoFailed as failure:
             return failure.response
 
@@ -123,7 +123,7 @@ class Gate:
 
 
 @dataclass(frozen=True, slots=True)
-class _Passage:
+class _Call:
     """One caller's request, and the guard's own requests on its behalf."""
 
     gate: Gate

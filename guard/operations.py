@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from guard import json_limits
 from guard.cells import HONCHO_ID
+from guard.identity import MAX_ID_LENGTH
 from guard.levels import Level
 from guard.refusal import Reason, Refused
 from guard.routes import ALLOW_LIST, Route, name_attempt
@@ -21,7 +22,6 @@ from guard.uploads import File, read_upload
 MAX_BODY_BYTES = 16 * 1024 * 1024
 # httpx builds no URL over 65,536 characters.
 MAX_QUERY_BYTES = 60_000
-MAX_ID_LENGTH = 512
 # Each problem that pydantic finds holds a copy of the names above it.
 MAX_NAME_BYTES = 1024
 _ROLES = {"workspace": Role.WORKSPACE, "member": Role.MEMBER, "peer": Role.PEER, "session": Role.SESSION}

@@ -84,7 +84,7 @@ def moved_seam() -> str | None:
 
 
 def _hide_queries(record: logging.LogRecord) -> bool:
-    """httpx logs each URL at INFO, and Honcho's URLs carry the member's words."""
+    """For clients outside a turn: httpx logs each URL at INFO, and Honcho's carry the member's words."""
     if isinstance(record.args, tuple):
         record.args = tuple(
             arg.copy_with(query=None) if isinstance(arg, httpx.URL) and "/v3/workspaces/" in arg.path else arg

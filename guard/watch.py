@@ -103,7 +103,7 @@ class Watch:
         self._missed_broker = any(c.name == "broker.token" and c.status is Status.FAIL for c in checks)
         self._engine.recorder.verified("live", checks, versions())
         if names := [check.name for check in checks if check.status is Status.FAIL]:
-            log.warning("Failed checks: %s. `python -m guard verify` gives the fixes.", ", ".join(names))
+            log.warning("Failed checks: %s. Its page in the console gives the fixes.", ", ".join(names))
 
     def _checks(self) -> list[Check]:
         try:

@@ -27,10 +27,15 @@ def issue(agent: Agent, *, senders: Sequence[Sender] = (), broker: Agent | None 
     if broker is None and brokers().count() > 1:
         raise CannotIssue(_("There are several brokers, so name the one that is to take this token."))
     token = tokens.generate(BROKER_TOKEN_PREFIX)
-    details = {"digest": tokens.digest(token), "issued_at": timezone.now(), "broker": broker}
+    details = {
+        "digest": tokens.digest(token),
+        "issued_at": timezone.now(),
+        "broker": broker or brokers().first(),
+    }
     BrokerToken.objects.update_or_create(
         agent=agent, defaults=details | {"senders": sorted({*map(str, senders)})}
     )
+    Agent.objects.filter(pk=agent.pk).update(has_moved=True)
     return token
 
 
@@ -46,5 +51,4 @@ def taken_by(broker: Agent) -> QuerySet[BrokerToken]:
 
 def needing_a_key() -> QuerySet[Agent]:
     """Those in use, without the ones that have moved to a broker."""
-    moved = Q(pk__in=BrokerToken.objects.values("agent"), last_key_fingerprint="")
-    return Agent.objects.filter(retired_at=None).exclude(moved)
+    return Agent.objects.filter(retired_at=None).exclude(has_moved=True, last_key_fingerprint="")

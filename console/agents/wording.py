@@ -33,7 +33,9 @@ KEY_STATES = {
 }
 
 GAP_CAUSES = {
-    Gap.SKIPPED: _("The spool overflowed before it could be sent. Keep the console reachable."),
+    Gap.SKIPPED: _(
+        "The spool overflowed before it could be sent, or the console was restored from a backup."
+    ),
     Gap.NEW_SPOOL: _("The spool was replaced or wiped. Keep the state folder on a lasting volume."),
     Gap.REJECTED: _("The console could not read a report. Run the same version on both sides."),
     "spool_damaged": _("The spool was damaged. Check the agent's disk."),

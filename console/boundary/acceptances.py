@@ -26,8 +26,9 @@ def accept(result: PeerResult, *, by: str, reason: str) -> Acceptance:
     return workspace.acceptances.create(peer=result.peer, sessions=sessions, accepted_by=by, reason=reason)
 
 
-def withdraw(workspace: Workspace, peer: str, *, by: str) -> None:
-    in_force(workspace).filter(peer=peer).update(withdrawn_by=by, withdrawn_at=timezone.now())
+def withdraw(workspace: Workspace, peer: str, *, by: str) -> bool:
+    """False if there was none."""
+    return bool(in_force(workspace).filter(peer=peer).update(withdrawn_by=by, withdrawn_at=timezone.now()))
 
 
 def for_heartbeat(workspace: str) -> dict[str, list[str]]:

@@ -83,7 +83,12 @@ def _from_keeper() -> tuple[str | None, Path | None]:
         status = keeper.ask(local_keeper.socket_path(), Look())
         return status.honcho_url, next(Path(each.file) for each in status.consumers if each.folder == CONSOLE)
     except KeeperError:
-        pass
+        # The default is hosted Honcho, which must not be sent a self-hosted one's key.
+        if local_keeper.separate_socket() and not os.environ.get("HONCHO_URL", "").strip():
+            message = _(
+                "The keeper does not answer, so Honcho's address is not known. Start it, or set HONCHO_URL."
+            )
+            raise NoAccess(message) from None
     # `peerwall audit` also runs while `serve`, and with it the local keeper, does not.
     try:
         config = read_config(local_keeper.config_file())

@@ -28,7 +28,7 @@ def suspect_pairs(workspace: Workspace) -> set[tuple[str, str]]:
 
 
 def reconcile(run: Run, found: list[Found], snapshot: Snapshot, secret: bytes) -> None:
-    earlier = run.workspace.findings.select_related("seen_in").defer("reason")
+    earlier = run.workspace.findings.select_for_update().defer("reason")
     known = {(finding.kind, finding.subject): finding for finding in earlier}
     remains = Remains(run.workspace, snapshot, secret)
     new, changed = [], []

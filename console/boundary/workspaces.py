@@ -3,16 +3,20 @@
 from django.db import transaction
 
 from console.agents.models import Process
-from console.boundary.models import PeerResult, Workspace
+from console.boundary.models import Workspace
 
 USUAL_DAYS = 7
 
 
+def in_use() -> set[str]:
+    """A guard whose settings are broken reports `unknown`."""
+    reported = Process.objects.filter(agent__retired_at=None).values_list("workspace", flat=True)
+    return set(reported) - {"", "unknown"}
+
+
 def reported_by_agents() -> list[str]:
     """Those that agents use, and that are not audited yet."""
-    reports = Process.objects.filter(agent__retired_at=None).exclude(workspace="")
-    new = reports.exclude(workspace__in=Workspace.objects.values("name"))
-    return list(new.order_by("workspace").values_list("workspace", flat=True).distinct())
+    return sorted(in_use() - set(Workspace.objects.values_list("name", flat=True)))
 
 
 def add(name: str, days: int) -> Workspace:
@@ -25,7 +29,7 @@ def schedule(workspace: Workspace, days: int) -> None:
 
 def is_removable(workspace: Workspace) -> bool:
     """Only a mistyped one. Any other holds evidence."""
-    return not PeerResult.objects.filter(run__workspace=workspace).exists()
+    return not workspace.runs.filter(counts__peers__gt=0).exists()
 
 
 @transaction.atomic

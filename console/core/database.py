@@ -1,4 +1,4 @@
-"""Getting the database ready, for any command that may be the first to run."""
+"""Taking turns at the database: to migrate it, for any command that may be the first, and to report."""
 
 import fcntl
 from collections.abc import Iterator

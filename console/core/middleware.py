@@ -1,7 +1,7 @@
 from collections.abc import Callable
 
 from django.core.exceptions import DisallowedHost
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseNotFound, JsonResponse
 from django.utils.cache import add_never_cache_headers
 from django.utils.translation import gettext as _
 
@@ -23,6 +23,15 @@ def explain_wrong_host(get_response: Handler) -> Handler:
                 return JsonResponse({"detail": detail}, status=400)
             return HttpResponse(detail, status=400, content_type="text/plain; charset=utf-8")
         return get_response(request)
+
+    return middleware
+
+
+def refuse_nul_in_paths(get_response: Handler) -> Handler:
+    """Parts of a path are looked up, and PostgreSQL answers a NUL with an error."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        return HttpResponseNotFound() if "\0" in request.path else get_response(request)
 
     return middleware
 

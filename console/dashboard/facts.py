@@ -1,4 +1,4 @@
-"""What the dashboard judges the rules by, read in a fixed number of queries."""
+"""What the dashboard judges the rules by, in queries whose number grows with neither agents nor logs."""
 
 from collections import Counter
 from dataclasses import dataclass

@@ -10,6 +10,7 @@ from django.utils import timezone
 from console.agents import models as agents
 from console.agents import prices
 from console.agents.ceilings import is_above_ceiling
+from console.boundary import workspaces
 from console.boundary.judging.findings import Verdict
 from console.boundary.models import Workspace
 from console.boundary.workspace_standing import BREACHED, QUARTER_DAYS, standing_of
@@ -57,9 +58,8 @@ def gather() -> Report:
 
 def workspaces_in_scope() -> list[str]:
     """Those that agents use, and those that are audited on a schedule."""
-    reported = agents.Process.objects.filter(agent__retired_at=None).exclude(workspace="")
     scheduled = Workspace.objects.filter(audit_every_days__gt=0)
-    return sorted({*reported.values_list("workspace", flat=True), *scheduled.values_list("name", flat=True)})
+    return sorted({*workspaces.in_use(), *scheduled.values_list("name", flat=True)})
 
 
 def _labels(oldest: datetime) -> report.Labels:

@@ -10,8 +10,8 @@ from itertools import dropwhile
 from django.db import transaction
 from django.utils import timezone
 
+from console.boundary import workspaces
 from console.boundary.access import NoAccess, find_access
-from console.boundary.models import Workspace
 from console.boundary.tasks import start_audit
 from console.rehoming.failures import Failure
 from console.rehoming.lease import Lease, Lost
@@ -95,7 +95,7 @@ def _audit_once_derived(lease: Lease) -> None:
         with writing(find_access(), lease) as writer:
             busy = list(dropwhile(writer.is_derived, busy))
     with transaction.atomic():
-        target = Workspace.objects.get_or_create(name=rehoming.target)[0]
+        target = workspaces.add(rehoming.target, workspaces.USUAL_DAYS)
         # An audit that is under way may have begun before the replay ended.
         must_wait = (busy and waited < LONGEST_WAIT) or target.runs.filter(finished_at=None).exists()
         lease.save(

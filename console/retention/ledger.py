@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from django.db.models import QuerySet
 
 from console.agents.models import Agent, SeenEvent
-from console.retention.models import Horizon
+from console.retention.models import pruned_before
 from guard.report.events import Envelope
 
 
@@ -27,7 +27,7 @@ def expired(cutoff: datetime) -> Iterator[QuerySet[SeenEvent]]:
 
 def forgotten(agent: Agent, events: Iterable[object]) -> set[str]:
     """The ids that it may have held. Ask after the ledger, since the horizon moves before that is pruned."""
-    if (before := Horizon.objects.values_list("before", flat=True).first()) is None:
+    if (before := pruned_before()) is None:
         return set()
     end = _id_at(before)
     old = [each for each in events if isinstance(each, Envelope) and _FIRST <= each.id < end]

@@ -1,3 +1,5 @@
+from datetime import datetime
+
 from django.db import models
 
 
@@ -10,3 +12,7 @@ class Horizon(models.Model):
 
     def __str__(self) -> str:
         return f"pruned before {self.before}"
+
+
+def pruned_before() -> datetime | None:
+    return Horizon.objects.values_list("before", flat=True).first()

@@ -29,10 +29,6 @@ MOST_BATCHES = 2000
 LEAP, WAIT_AFTER_LEAP = timedelta(days=7), timedelta(days=1)
 
 
-def pruned_before() -> datetime | None:
-    return Horizon.objects.values_list("before", flat=True).first()
-
-
 def prune() -> None:
     days = settings.KEEP_LOG_DAYS
     if days is None or not _is_clock_steady():

@@ -38,13 +38,18 @@ def look_for_unreported_calls() -> None:
         is_overdue=False,
         arrived_at__lt=now - PATIENCE,
     )
+    under_suspicion = (
+        incidents.still_open().filter(kind=KIND, subject__endswith=":unreported").values("agent")
+    )
+    # Those of an incident that was closed would keep the next from closing itself.
+    UnpairedCall.objects.filter(is_overdue=True).exclude(agent__in=under_suspicion).delete()
     for agent in Agent.objects.filter(pk__in=late.values("agent")):
         with transaction.atomic():
+            # The lock that ingest takes first too, before it pairs these rows.
+            Agent.objects.select_for_update().get(pk=agent.pk)
             if times := late.filter(agent=agent).update(is_overdue=True):
                 incidents.open_incident(KIND, _unreported(agent), agent=agent, times=times)
-    under_suspicion = incidents.still_open().filter(kind=KIND).values("agent")
-    old = UnpairedCall.objects.filter(arrived_at__lt=now - KEPT)
-    old.exclude(is_overdue=True, agent__in=under_suspicion).delete()
+    UnpairedCall.objects.filter(is_overdue=False, arrived_at__lt=now - KEPT).delete()
 
 
 def _unreported(agent: Agent) -> str:

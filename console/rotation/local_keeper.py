@@ -27,7 +27,7 @@ socket = "keeper.sock"
 """
 
 
-def own_socket() -> str:
+def separate_socket() -> str:
     """That of a keeper which the operator runs."""
     return os.environ.get("PEERWALL_KEEPER_SOCKET", "").strip()
 
@@ -37,8 +37,8 @@ def config_file() -> Path:
 
 
 def socket_path() -> Path:
-    if own_socket():
-        return Path(own_socket())
+    if separate_socket():
+        return Path(separate_socket())
     try:
         return read_config(config_file()).socket
     except ValueError:
@@ -46,7 +46,7 @@ def socket_path() -> Path:
 
 
 def programs() -> list[Program]:
-    if own_socket():
+    if separate_socket():
         return []
     try:
         configure()
@@ -75,6 +75,6 @@ def _with(text: str, name: str, value: str) -> str:
 
 def is_ready() -> bool:
     try:
-        return bool(own_socket() or client.ask(socket_path(), Look()))
+        return bool(separate_socket() or client.ask(socket_path(), Look()))
     except KeeperError as error:
         return error.trouble is not Trouble.UNREACHABLE

@@ -11,7 +11,7 @@ from guard.hermes import key_copies, single_member
 from guard.hermes.home import BadFile, Home, dig, read_or_empty
 from guard.hermes.honcho_json import HonchoJson
 from guard.hermes.loading import REINSTALL
-from guard.hermes.setup import Setup
+from guard.hermes.setup import KEYLESS, Setup
 from guard.hermes.side_channels import platform_blocks, requirements, working_folder
 from guard.keys import KEY_SHAPE
 from guard.report.events import Check, Status
@@ -71,7 +71,7 @@ def _key_files(home: Home, setup: Setup) -> list[Path]:
             text = file.read_bytes().replace(b"\0", b"").decode(errors="ignore")
         except OSError:
             return False
-        return bool(KEY_SHAPE.search(text)) or (len(key) > len("local") and key in text)
+        return bool(KEY_SHAPE.search(text)) or (len(key) > len(KEYLESS) and key in text)
 
     files = [file for file in (HonchoJson.of(home).file, home.path / ".env") if holds_a_key(file)]
     return [*files, setup.settings.key_file] if setup.settings.key_file else files

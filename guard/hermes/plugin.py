@@ -6,7 +6,7 @@ from typing import Any
 
 from hermes_constants import get_hermes_home
 
-from guard.hermes import listening, loading, single_member, transcripts, wording
+from guard.hermes import loading, overhearing, single_member, transcripts, wording
 from guard.hermes.home import BadFile, Home, dig, is_on
 from guard.hermes.runtime import runtime_for
 
@@ -54,9 +54,9 @@ def _on_dispatch(*, event: Any, gateway: Any, session_store: Any, **_: object) -
     home = home_of(source)
     if single_member.shuts_out(home, event):
         return {"action": "skip", "reason": "this agent serves one member, in private"}
-    listening.hear(event, home)
+    overhearing.hear(event, home)
     if find_adapter := getattr(gateway, "_adapter_for_source", None):
-        listening.listen_to(find_adapter(source), home_of)
+        overhearing.listen_to(find_adapter(source), home_of)
     # One gateway keeps all its profiles' conversations in the first one's database.
     transcripts.retire_old_conversations(Home.of_process(), session_store)
     if event.get_command() == "debug" and not single_member.declared_member(home):

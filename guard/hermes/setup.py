@@ -10,7 +10,7 @@ from guard.identity import parse_sender
 from guard.settings import HOSTED_HONCHO, Settings
 
 # What hermes sends to a self-hosted Honcho for which it has no key.
-_KEYLESS = "local"
+KEYLESS = "local"
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +39,7 @@ def read_setup(home: Home) -> Setup:
             reporting,
             workspace=source.workspace(),
             base_url=source.base_url(config),
-            api_key=source.api_key() or (_KEYLESS if source.own_url(config) else None),
+            api_key=source.api_key() or (KEYLESS if source.own_url(config) else None),
             key_file=home.key_file(),
             operators=frozenset(parse_sender(name) for name in home.saved().get("operators", ())),
             timeout=options.timeout,

@@ -7,7 +7,7 @@ stands only while hermes's own access settings admit one sender, in private.
 from typing import Any
 
 from guard.hermes.home import Home, dig, is_on, read_json
-from guard.hermes.listening import is_private_message
+from guard.hermes.overhearing import is_private_message
 from guard.hermes.side_channels import platform_blocks
 
 _DOORS = ("_ALLOW_ALL_USERS", "API_SERVER_ENABLED", "WEBHOOK_ENABLED", "GATEWAY_MULTIPLEX_PROFILES")

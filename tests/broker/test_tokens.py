@@ -9,7 +9,9 @@ import pytest
 from django.core.management import CommandError
 from django.test import Client
 
+from console.agents.broker_tokens import needing_a_key
 from console.agents.models import Agent, BrokerToken, PaidChat
+from console.reviews import bypasses, incidents
 from guard.report.events import HEARTBEAT_PATH
 from tests.broker.conftest import command
 from tests.console.conftest import enrol, sales  # noqa: F401
@@ -50,6 +52,7 @@ def test_an_admin_issues_a_limited_token_sees_it_once_and_revokes_it(sales, new_
 
     operator.post(f"{path}revoke/")
     assert admitted(broker) == {}
+    assert [agent.name for agent in needing_a_key()] == ["broker"]
 
 
 @pytest.mark.parametrize(
@@ -85,6 +88,31 @@ def test_each_token_is_for_one_broker_and_ends_with_its_agent(enrol, new_broker,
     assert list(admitted(second)) == ["late"]
     operator.post(f"{late.page}retire/")
     assert admitted(second) == {}
+
+
+def test_a_broker_that_comes_back_takes_no_token_of_its_successors(sales, new_broker, operator):  # noqa: F811
+    new_broker("old")
+    page = Agent.objects.get(name="old").get_absolute_url()
+    operator.post(f"{page}retire/")
+    successor = new_broker("new")
+    command("broker_token", "sales")
+    operator.post(f"{page}replace-token/")
+    assert list(admitted(successor)) == ["sales"]
+
+
+def test_an_incident_can_close_itself_after_an_earlier_one_was_closed_by_hand(sales, new_broker, let_pass):  # noqa: F811
+    broker, late = new_broker(), sales.call(brokered=True)
+
+    def serve(call):
+        broker.send(broker.call(served={"agent": "sales", "call": call}))
+        let_pass(minutes=2)
+        bypasses.look_for_unreported_calls()
+        return incidents.still_open().get(kind="guard_bypassed")
+
+    incidents.close(serve(uid()), by="operator", note="A script of ours.")
+    serve(late["id"])
+    sales.send(late)
+    assert not incidents.still_open().filter(kind="guard_bypassed").exists()
 
 
 def test_only_a_broker_can_report_for_another_agent(enrol, sales, new_broker):  # noqa: F811

@@ -5,7 +5,8 @@ from django.db import connection
 
 from console.agents.models import Kinship
 from console.boundary import acceptances, runs
-from console.boundary.models import Finding, Reveal, Run, Workspace
+from console.boundary.access import NoAccess, find_access
+from console.boundary.models import Finding, PeerResult, Reveal, Run, Workspace
 from console.demo.honcho import Fault
 from guard.cells import person_mark
 from tests.console.keys import mint_key
@@ -108,6 +109,35 @@ def test_a_mistyped_workspace_is_not_green_and_can_be_removed(operator, audit):
 
 def test_a_workspace_that_had_a_peer_cannot_be_removed(operator, leak):
     assert "its record stays" in text_of(operator.post(PAGE, {"action": "remove"}, follow=True))
+
+
+def test_an_outage_at_the_list_of_peers_does_not_hide_a_violation(operator, leak, audit, honcho, monkeypatch):
+    monkeypatch.setattr("console.boundary.reading.client.PAUSES", (0,))
+    honcho.fault = lambda request: Fault(503)
+    page = text_of(audit())
+    assert "Honcho kept failing" in page
+    assert "has crossed the boundary" in page
+
+
+def test_a_workspace_whose_results_were_pruned_cannot_be_removed(operator, leak):
+    PeerResult.objects.all().delete()
+    assert "its record stays" in text_of(operator.post(PAGE, {"action": "remove"}, follow=True))
+
+
+def test_no_key_goes_to_hosted_honcho_because_the_keeper_is_away(monkeypatch, tmp_path):
+    monkeypatch.delenv("HONCHO_URL", raising=False)
+    monkeypatch.setenv("HONCHO_API_KEY", "self-hosted")
+    monkeypatch.setenv("PEERWALL_KEEPER_SOCKET", str(tmp_path / "away"))
+    with pytest.raises(NoAccess, match="Honcho's address is not known"):
+        find_access()
+
+
+@pytest.mark.parametrize(
+    "path", ["/audit/%00/", "/rehoming/from/%00/", "/keys/rotations/new/?key=%00&agent=%00"]
+)
+def test_a_nul_in_an_address_is_no_crash(operator, path):
+    confirm_password(operator)
+    assert operator.get(path).status_code < 500
 
 
 def test_green_ends_when_the_audit_grows_old_or_a_later_one_fails(operator, api, audit, honcho, let_pass):

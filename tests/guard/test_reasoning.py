@@ -1,6 +1,7 @@
 import asyncio
 import logging
 
+import httpx
 import pytest
 from honcho import ServerError, TimeoutError
 
@@ -139,6 +140,8 @@ def test_the_python_log_has_the_level_and_none_of_the_words(alice, honcho, caplo
 
     alice.peer.chat("teapots", reasoning_level="max")
     alice.peer.context(search_query="teapots")
+    # A turn's client logs no URL, and any other logs it without its query.
+    httpx.get(f"{honcho.url}/v3/workspaces/w/peers/{alice.peer.id}/context?search_query=teapots")
 
     assert "requested=max granted=low trigger=chat reason=chat" in caplog.text
     assert f"/peers/{alice.peer.id}/context" in caplog.text

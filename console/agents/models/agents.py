@@ -21,6 +21,8 @@ class Agent(models.Model):
     last_heartbeat_at = models.DateTimeField(null=True)
     # Outlives the rows of its processes, so that a silent agent is still known to hold that key.
     last_key_fingerprint = models.CharField(max_length=16, blank=True)
+    # It has had a broker token. Revoking that must not have the keeper hand it the key again.
+    has_moved = models.BooleanField(default=False)
     # Unreadable events since the last good one. Each explains one missing sequence number.
     unplaced_rejections = models.PositiveIntegerField(default=0)
     # Millionths of a US dollar a day. Null leaves the guard's default.

@@ -11,7 +11,7 @@ class BrokerToken(models.Model):
     agent = models.OneToOneField(Agent, models.CASCADE, related_name="broker_token")
     digest = models.CharField(max_length=64, unique=True)
     issued_at = models.DateTimeField()
-    # The one broker that takes it, and so its workspace. Null for the first that was enrolled.
+    # The one broker that takes it, and so its workspace. Null if none was enrolled yet: the first takes it.
     broker = models.ForeignKey(Agent, models.PROTECT, null=True, related_name="+")
     # As `platform:id`. Empty for every sender.
     senders = models.JSONField(default=list)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager, suppress
 from itertools import permutations
 
-from console.boundary.reading.client import Missing, Unreadable
+from console.boundary.reading.client import Missing, Stopped, Unreadable
 from console.boundary.reading.reader import Reader
 from console.boundary.reading.snapshot import Gap, Session, Snapshot
 
@@ -19,8 +19,11 @@ def collect(reader: Reader, progress: Progress, suspect_pairs: Set[tuple[str, st
     snapshot = Snapshot()
     with _noting(snapshot, "peers"), suppress(Missing):
         snapshot.peers = reader.peers()
+    if snapshot.gaps and not snapshot.peers:
+        # A result without peers would take the place of the last one, and hide its violations.
+        raise Stopped("honcho_down", snapshot.gaps[0].why)
     if not snapshot.peers:
-        snapshot.gaps = snapshot.gaps or [Gap("workspace", "no peers")]
+        snapshot.gaps = [Gap("workspace", "no peers")]
         return snapshot
 
     _read_conclusions(reader, snapshot, progress)

@@ -19,8 +19,9 @@ from console.boundary.failures import explain_gap
 from console.boundary.forms import AcceptanceForm, RevealForm
 from console.boundary.models import PeerResult
 from console.boundary.reach import Reach, Way
-from console.boundary.views.shared import Audited, no_such_action
+from console.boundary.views.shared import Audited
 from console.core.partials import render_page
+from console.core.responses import no_such_action
 
 FINDINGS_SHOWN = 10
 ROWS_PER_PAGE = 20
@@ -37,8 +38,8 @@ def peer_detail(request: HttpRequest, name: str, peer: str) -> HttpResponse:
     if request.method == "POST":
         match request.POST.get("action"):
             case "withdraw":
-                acceptances.withdraw(audited.workspace, peer, by=request.user.get_username())
-                trail.record(request, Action.ACCEPTANCE_WITHDRAWN, f"{name}/{peer}")
+                if acceptances.withdraw(audited.workspace, peer, by=request.user.get_username()):
+                    trail.record(request, Action.ACCEPTANCE_WITHDRAWN, f"{name}/{peer}")
                 messages.info(request, _("The acceptance is withdrawn."))
                 return redirect("peer", name, peer)
             case "accept":

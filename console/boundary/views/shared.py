@@ -2,9 +2,7 @@
 
 from typing import Any
 
-from django.http import HttpResponseBadRequest
 from django.shortcuts import get_object_or_404
-from django.utils.translation import gettext as _
 
 from console.boundary import listing, naming
 from console.boundary.models import Workspace
@@ -23,7 +21,3 @@ class Audited:
     def context(self, **more: Any) -> dict[str, Any]:
         """The tags in `audit` read these three."""
         return {"workspace": self.workspace, "standing": self.standing, "names": self.names, **more}
-
-
-def no_such_action() -> HttpResponseBadRequest:
-    return HttpResponseBadRequest(_("There is no such action."), content_type="text/plain; charset=utf-8")

@@ -18,9 +18,10 @@ from console.boundary.failures import explain_gap
 from console.boundary.forms import ScheduleForm, WorkspaceForm
 from console.boundary.models import Finding, Run, Workspace
 from console.boundary.reach import Reach
-from console.boundary.views.shared import Audited, no_such_action
+from console.boundary.views.shared import Audited
 from console.boundary.workspace_standing import standing_of
 from console.core.partials import render_page
+from console.core.responses import no_such_action
 
 PEERS_PER_PAGE = 50
 

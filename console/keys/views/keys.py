@@ -60,6 +60,7 @@ def key_detail(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def say_revoked(request: HttpRequest, pk: int) -> HttpResponse:
     key = get_object_or_404(Key, pk=pk)
-    inventory.take_word_for_revocation(key, by=request.user.get_username())
-    trail.record(request, Action.KEY_SAID_REVOKED, f"#{key.pk}")
+    if not key.is_revoked:
+        inventory.take_word_for_revocation(key, by=request.user.get_username())
+        trail.record(request, Action.KEY_SAID_REVOKED, f"#{key.pk}")
     return redirect(key)

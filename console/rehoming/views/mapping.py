@@ -12,7 +12,8 @@ from console.accounts.roles import admins_only
 from console.accounts.sudo import ask_for_password
 from console.agents.models import Agent
 from console.boundary.failures import explain_failure
-from console.boundary.models import Run, Workspace
+from console.boundary.findings import latest_run
+from console.boundary.models import Workspace
 from console.boundary.tasks import start_audit
 from console.core.partials import render_page
 from console.rehoming import services
@@ -30,7 +31,7 @@ def rehome(request: HttpRequest, workspace: str) -> HttpResponse:
         start_audit(source, by=request.user.get_username())
         trail.record(request, Action.AUDIT_STARTED, source.name)
         return redirect(request.path)
-    audit = source.runs.filter(state=Run.State.DONE).order_by("pk").last()
+    audit = latest_run(source)
     peers = list_old_peers(audit) if audit else []
     if not peers:
         return _ask_for_audit(request, source)

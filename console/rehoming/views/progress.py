@@ -4,7 +4,7 @@ from collections import Counter
 from decimal import Decimal
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext_lazy as _
 
@@ -16,6 +16,7 @@ from console.boundary import failures as audit_failures
 from console.boundary.judging.findings import Verdict
 from console.boundary.models import Run
 from console.core.partials import render_page
+from console.core.responses import no_such_action
 from console.rehoming import services
 from console.rehoming.failures import explain_failure
 from console.rehoming.forms import PriceForm
@@ -44,7 +45,7 @@ def rehoming(request: HttpRequest, pk: int) -> HttpResponse:
     context: dict[str, Any] = {"price": price}
     if request.method == "POST":
         if action not in ("replay", "resume", "dry_run", "price", "cancel"):
-            return HttpResponseBadRequest("There is no such action.", content_type="text/plain")
+            return no_such_action()
         # Watching and stopping need no password: a replay can outlast its 15 minutes.
         if action != "cancel" and (detour := ask_for_password(request)):
             return detour

@@ -4,7 +4,7 @@ from typing import Any
 from django import template
 from django.utils import timezone
 
-from console.retention.pruning import pruned_before
+from console.retention.models import pruned_before
 
 register = template.Library()
 

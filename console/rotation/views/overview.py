@@ -16,6 +16,7 @@ from console.agents.broker_tokens import needing_a_key
 from console.agents.health import survey
 from console.agents.models import Agent, Process
 from console.keys.models import Key
+from console.keys.text import visible
 from console.rotation import adoption, local_keeper, services, wording
 from console.rotation.forms import StartForm
 from console.rotation.models import Rotation
@@ -37,7 +38,7 @@ def dashboard_url(status: Status | None) -> str | None:
 @require_safe
 def rotations(request: HttpRequest) -> HttpResponse:
     context: dict[str, Any] = {
-        "local_config": None if local_keeper.own_socket() else local_keeper.config_file()
+        "local_config": None if local_keeper.separate_socket() else local_keeper.config_file()
     }
     try:
         context |= _holdings(services.look())
@@ -79,8 +80,8 @@ def _holdings(status: Status) -> dict[str, Any]:
 def start(request: HttpRequest) -> HttpResponse:
     if detour := ask_for_password(request):
         return detour
-    fingerprint = request.GET.get("key")
-    agent = Agent.objects.filter(name=request.GET.get("agent", "")).first()
+    fingerprint = visible(request.GET.get("key", "")) or None
+    agent = Agent.objects.filter(name=visible(request.GET.get("agent", ""))).first()
     context: dict[str, Any] = {
         "fingerprint": fingerprint,
         "agent": agent,

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.translation import gettext as _
 from django.views.decorators.debug import sensitive_post_parameters
@@ -12,6 +12,7 @@ from console.accounts import trail
 from console.accounts.actions import Action
 from console.accounts.roles import is_admin
 from console.accounts.sudo import ask_for_password
+from console.core.responses import no_such_action
 from console.core.templatetags.lists import listed
 from console.keys import labels
 from console.keys.models import Key
@@ -44,7 +45,7 @@ def rotation(request: HttpRequest, uid: str) -> HttpResponse:
     context["form"] = PasteForm(request.POST if step == Step.PASTE else None)
     if request.method == "POST" and found.is_open:
         if step not in (*Step, *_OTHER_STEPS):
-            return HttpResponseBadRequest("There is no such step.", content_type="text/plain")
+            return no_such_action()
         known = len(found.record.entries)
         context |= _attempt(request, found, str(step), context["form"])
         # By the keeper's record, since a poll mostly takes no step, and one click can take two.

@@ -22,7 +22,9 @@ class Command(BaseCommand):
         user = next((each for each in everyone if each.username.lower() == name.lower()), None)
         if user is None:
             admins = ", ".join(each.username for each in everyone if each.is_admin)
-            hint = f"The admins are: {admins}" if admins else "`peerwall serve` invites the first admin."
+            hint = (
+                f"The admins are: {admins}" if admins else "`peerwall first-admin` invites the first admin."
+            )
             raise CommandError(f"there is no operator of this name. {hint}")
         with transaction.atomic():
             password = services.recover(user)

@@ -8,7 +8,7 @@ from console.accounts.actions import Action
 from console.agents import export
 from console.agents.models import Gap, PaidChat
 from console.core import database
-from console.retention.pruning import pruned_before
+from console.retention.models import pruned_before
 
 PLAIN_COLUMNS = ("at", "agent", "peer", "trigger", "requested", "granted", "reason")
 
