@@ -3,8 +3,8 @@ BIN := .venv/bin
 # Without uv on the PATH, a private copy installs the locked dependencies.
 UV := $(or $(shell command -v uv),.cache/uv/bin/uv)
 OLDER_SDKS := 2.0.1 2.2.0
-# Many tests wait for a process, so two cores can take four.
-WORKERS ?= 4
+# Many tests wait for a process, so two cores can take three.
+WORKERS ?= 3
 
 run: export PEERWALL_DATA_DIR ?= $(CURDIR)/data
 
@@ -21,7 +21,7 @@ test: .venv/.ready $(OLDER_SDKS:%=.cache/sdk/%)
 	for sdk in $(OLDER_SDKS); do \
 	  PYTHONPATH=$(CURDIR)/.cache/sdk/$$sdk $(BIN)/pytest -q -n 2 tests/guard || exit; \
 	done
-	$(BIN)/pytest -q -n $(WORKERS) --dist loadfile
+	$(BIN)/pytest -q -n $(WORKERS) --dist loadfile --no-loadscope-reorder
 
 # The tests that are left out start consoles of their own, on SQLite.
 test-postgres: .venv/.ready

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from importlib.util import find_spec
 
 from console import config
+from console.core.tether import collect_garbage_seldom
 from guard.listening import CannotListen
 
 USAGE = """\
@@ -42,6 +43,7 @@ def main() -> None:
         sys.exit(NO_CONSOLE)
     # The databases and schedules that libraries create are as private as the secrets.
     os.umask(0o077)
+    collect_garbage_seldom()
     try:
         match sys.argv[1:]:
             case [] | ["-h" | "--help"]:

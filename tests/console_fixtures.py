@@ -1,5 +1,6 @@
 """A real console in processes of its own, and a real browser signed in to it."""
 
+import atexit
 import json
 import os
 import re
@@ -7,8 +8,10 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -20,19 +23,29 @@ OPERATOR, PASSWORD = "operator", "a long test passphrase"
 SETTINGS_PREFIXES = ("PEERWALL_", "HONCHO_", "DJANGO_", "CELERY_", "DATABASE_URL")
 
 
-def wait_for(condition, what, seconds=90):
+def wait_for(condition, what, seconds=90, pause=0.2):
     """The first true value of `condition()`. The limit only keeps a broken run from hanging."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.1)
+        time.sleep(pause)
     return value
+
+
+@cache
+def _empty_database():
+    folder = Path(tempfile.mkdtemp(prefix="peerwall-test-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    console = Console(folder, from_nothing=True)
+    console.run("migrate")
+    return console.data_dir / "console.sqlite3"
 
 
 class Console:
     """The `peerwall` command on one data folder. After `stop`, `start` takes the same port again."""
 
-    def __init__(self, folder, *, command=PEERWALL, **environment):
+    def __init__(self, folder, *, command=PEERWALL, from_nothing=False, **environment):
+        self.from_nothing = from_nothing
         self.folder = folder
         self.data_dir = folder / "data"
         self.command = command
@@ -54,7 +67,15 @@ class Console:
     def first_admin_link(self):
         return wait_for(lambda: re.search(r"http\S+#\S+", self.output), "the one-time link")[0]
 
+    def _spare_the_migrations(self):
+        """They take as long as the rest of a start. tests/console/test_serve.py starts from nothing."""
+        is_usual = self.command == PEERWALL and "DATABASE_URL" not in self.environment
+        if is_usual and not self.from_nothing and not self.data_dir.exists():
+            self.data_dir.mkdir(0o700)
+            shutil.copy(_empty_database(), self.data_dir)
+
     def run(self, *args, check=True):
+        self._spare_the_migrations()
         result = subprocess.run(
             [*self.command, *args], env=self.environment, cwd=self.folder, capture_output=True, text=True
         )
@@ -68,6 +89,7 @@ class Console:
         return [json.loads(line) for line in self.run("log", "--json").stdout.splitlines()]
 
     def start(self, subcommand="serve"):
+        self._spare_the_migrations()
         with (self.folder / "console.log").open("w") as output:
             self.process = subprocess.Popen(
                 [*self.command, subcommand, "--bind", self.address],
@@ -139,7 +161,14 @@ def chromium():
 
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        candidates = ("chromium", "chromium-browser", "google-chrome", playwright.chromium.executable_path)
+        # The headless shell starts several times faster than the whole browser.
+        candidates = (
+            "chromium-headless-shell",
+            "chromium",
+            "chromium-browser",
+            "google-chrome",
+            playwright.chromium.executable_path,
+        )
         executable = next(filter(None, map(shutil.which, candidates)), None)
         if executable is None:
             unavailable("Chromium is not installed")

@@ -1,6 +1,7 @@
 """Runs a module as `python -m` would, but stops it if its supervisor is killed outright."""
 
 import ctypes
+import gc
 import os
 import runpy
 import signal
@@ -9,7 +10,13 @@ import sys
 PR_SET_PDEATHSIG = 1
 
 
+def collect_garbage_seldom() -> None:
+    """At Python's usual rate, collecting takes much of the time that Django needs to start."""
+    gc.set_threshold(20_000)
+
+
 def main() -> None:
+    collect_garbage_seldom()
     _, supervisor, module, *arguments = sys.argv
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)

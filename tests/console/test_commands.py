@@ -38,7 +38,10 @@ def test_a_bad_setting_is_named_in_one_line_without_its_password(tmp_path, name,
 
 
 def test_a_bad_address_is_explained(tmp_path):
-    assert "is not HOST:PORT" in Console(tmp_path).run("serve", "--bind", "8000", check=False).stderr
+    assert (
+        "is not HOST:PORT"
+        in Console(tmp_path, from_nothing=True).run("serve", "--bind", "8000", check=False).stderr
+    )
 
 
 def test_djangos_deploy_check_passes_with_an_https_public_url(tmp_path):

@@ -26,7 +26,7 @@ for job in app.conf.beat_schedule.values():
 
 @pytest.fixture(scope="module")
 def console(tmp_path_factory):
-    with Console(tmp_path_factory.mktemp("a folder 数据")).running() as console:
+    with Console(tmp_path_factory.mktemp("a folder 数据"), from_nothing=True).running() as console:
         yield console
 
 

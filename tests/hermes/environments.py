@@ -21,7 +21,7 @@ def uv(*args):
 
 
 def hermes_packages(version):
-    """hermes and what it needs, downloaded once and never changed."""
+    """hermes and what it needs, downloaded once. Only what is imported gets compiled."""
     if sys.version_info >= (3, 14):
         unavailable("hermes needs Python 3.11 to 3.13")
     folder = ROOT / ".cache" / f"hermes-{version}"
@@ -34,7 +34,7 @@ def hermes_packages(version):
                 f"hermes-agent[acp,feishu,honcho,sms]=={version}"  # sms brings the API server's aiohttp
             )
             try:
-                uv("pip", "install", "--no-config", "--compile-bytecode", "-p", folder, requirement)
+                uv("pip", "install", "--no-config", "-p", folder, requirement)
             except subprocess.CalledProcessError as error:
                 unavailable(f"hermes {version} could not be installed: {error.stderr}")
             (folder / SITE / ".complete").touch()

@@ -4,7 +4,6 @@ Reads one JSON command a line, and answers each with one line.
 """
 
 import asyncio
-import gc
 import json
 import os
 import sys
@@ -13,8 +12,6 @@ from types import SimpleNamespace
 
 answers = os.fdopen(os.dup(1), "w", buffering=1)
 os.dup2(2, 1)
-# Collecting garbage takes a third of the start, and this process is short-lived.
-gc.disable()
 
 from gateway.config import Platform  # noqa: E402
 from gateway.platforms.base import BasePlatformAdapter, MessageEvent, SendResult  # noqa: E402

@@ -1,5 +1,6 @@
 """Installed as sitecustomize in hermes's test environments, because hermes reaches for public hosts."""
 
+import gc
 import sys
 
 
@@ -15,3 +16,6 @@ def _refuse_other_hosts(event, args):
 
 
 sys.addaudithook(_refuse_other_hosts)
+
+# Collecting garbage takes a third of hermes's start, and these processes are short-lived.
+gc.disable()

@@ -1,5 +1,6 @@
 """From a Feishu message, through real hermes, to what the operator sees in Chromium."""
 
+import html
 import re
 import shlex
 import shutil
@@ -44,12 +45,13 @@ def open_agent(page, name):
 
 
 def wait_until_shown(page, *phrases):
-    def shown():
-        page.reload()
-        text = " ".join(page.locator("main").text_content().split())
+    def is_served():
+        # Drawing the page for each look would take the processor from the agent that is awaited.
+        text = " ".join(html.unescape(re.sub(r"<[^>]+>", "", page.request.get(page.url).text())).split())
         return all(phrase in text for phrase in phrases)
 
-    wait_for(shown, phrases)
+    wait_for(is_served, phrases, pause=0.5)
+    page.reload()
 
 
 def test_the_operator_sees_a_turns_level_and_the_agents_verification(new_agent, page, console):
