@@ -241,7 +241,7 @@ def test_a_backup_that_fails_leaves_the_earlier_one_and_replaces_nothing_else(so
 
 
 def test_a_folder_without_a_database_is_not_backed_up_as_if_it_had_one(tmp_path):
-    result = Console(tmp_path).run("backup", "backup.gz", check=False)
+    result = Console(tmp_path, from_nothing=True).run("backup", "backup.gz", check=False)
     assert (result.returncode, "is empty" in result.stderr) == (1, True)
     assert not (tmp_path / "backup.gz").exists()
 
