@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -277,6 +278,8 @@ def test_the_keeper_killed_in_the_middle_of_a_step_has_not_taken_it(keeper, honc
     keeper.begin("routine", old)
     honcho.fault = lambda request: keeper.kill() if request.key == new else None
     assert keeper.trouble("paste", new) == "unreachable"
+    # A dying process can drop this connection before its listener, which would pass for the next keeper's.
+    assert keeper.process.wait(30) == -signal.SIGKILL
 
     honcho.fault = lambda request: None
     keeper.start()
