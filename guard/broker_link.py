@@ -7,7 +7,7 @@ import httpx
 from pydantic import ValidationError
 
 from guard.claims import TOKEN_PATH, TokenInfo, raise_if_refused
-from guard.keys import KEY_SHAPE
+from guard.keys import KEY_SHAPE, Key
 from guard.keystop import KeyStop
 from guard.recent import Recent
 from guard.refusal import Refused
@@ -52,13 +52,12 @@ class BrokerLink:
             token = self._keys.source.current()
             answer = self._answers.get(token.fingerprint)
             if answer is None:
-                self._answers.put(token.fingerprint, answer := self._ask())
+                self._answers.put(token.fingerprint, answer := self._ask(token))
         except Refused as refusal:
             return str(refusal)
         return answer
 
-    def _ask(self) -> TokenInfo | str:
-        token = self._keys.source.current()
+    def _ask(self, token: Key) -> TokenInfo | str:
         headers = {"authorization": f"Bearer {token.value}"}
         request = httpx.Request(
             "GET", self._upstream.base_url + TOKEN_PATH, headers=headers, extensions=_TIMEOUT
